@@ -22,7 +22,7 @@ float cubic_weight(float distance) {
 // The same number of samples for each output index. The positions are rounded as ncnn rounds them.
 std::vector<Sample> samples_along(const Params& p, bool is_width, std::int64_t input, std::int64_t output) {
   const int type = p.integer(0);
-  const bool sized = p.flag(is_width ? 4 : 3) || !p.text(9).empty();
+  const bool sized = p.flag(is_width ? 4 : 3) || p.flag(5) || !p.text(9).empty();
   const float step =
       sized ? static_cast<float>(input) / static_cast<float>(output) : 1 / p.real(is_width ? 2 : 1, 1);
   const bool corners = p.flag(6);

@@ -106,8 +106,7 @@ std::unique_ptr<WeightedSums> LinearRun::make_summation() const {
   if (linear_.kind == Linear::Kind::Gemm) {
     const GemmParams gemm(layer_.params);
     depth_is_innermost = gemm.constant_b ? !gemm.transpose_a : gemm.transpose_b;
-    if (x.shape().rank() == 3 && x.shape().h() != 1)
-      throw Unrunnable(layer_.label() + " reads only part of its input");
+
   } else if (!depth_is_innermost) {
     const float pad_value = linear_.kind == Linear::Kind::Convolution && mode_ != Weights::Squared
                                 ? layer_.params.real(kPadValueId)

@@ -54,7 +54,7 @@ void apply_pointwise(const Layer& layer, std::span<float> v) {
       });
     case Type::Shrink:
       return map_values(v, [bias = p.real(0), limit = p.real(1, 0.5F)](float x) {
-        return x < -limit ? x + bias : x > limit ? x - bias : x;
+        return x < -limit ? x + bias : x > limit ? x - bias : 0;
       });
     case Type::Swish: return map_values(v, [](float x) { return x * logistic(x); });
     case Type::TanH: return map_values(v, [](float x) { return std::tanh(x); });

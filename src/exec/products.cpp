@@ -40,9 +40,6 @@ void run_gemm(Op& op) {
   const std::int64_t m = gemm.transpose_output ? shape.w() : shape[0], n = shape.count() / m;
   const Array a = gemm.constant_a ? op.tensor(0) : op.in[0];
   const Array b = gemm.constant_b ? op.tensor(1) : op.in[1];
-  if ((a.shape().rank() == 3 && a.shape().h() != 1) || (b.shape().rank() == 3 && b.shape().h() != 1)) {
-    throw Unrunnable(op.layer.label() + " reads only part of its input");
-  }
   const std::int64_t k = a.size() / m;
   const Tensor left = gemm.transpose_a ? borrow_matrix(a.data(), k, m, true) : borrow_matrix(a.data(), m, k);
   const Array sums = multiply(left, right_operand(b.data(), k, n, gemm.transpose_b), op.machine);

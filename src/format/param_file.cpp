@@ -85,6 +85,16 @@ void check_blob_count(const char* what, int count, int least, int most) {
   if (count > most) fail("it has {} {}, but takes at most {}", count, what, most);
 }
 
+// Converters leave layers with more blobs than their type uses, and ncnn loads them. They pass as custom
+// layers.
+void set_aside_if_overloaded(Layer& layer) {
+  const TypeInfo& info = type_info(layer.type);
+  if (std::ssize(layer.bottoms) <= info.most_bottoms && std::ssize(layer.tops) <= info.most_tops) return;
+  if (layer.type == Type::Input || !tensor_layout(layer).empty()) return;
+  layer.custom_type = std::string(layer.type_name());
+  layer.type = Type::Custom;
+}
+
 // What ncnn refuses at load, or would read out of bounds.
 void check_layer(const Layer& layer) {
   const Params& p = layer.params;
@@ -172,6 +182,7 @@ class ParamReader {
           std::min<std::size_t>(kParamIds, std::count(words_.rest().begin(), words_.rest().end(), '=')));
     }
     while (words_.at_pair()) layer.params.set(take_param(words_.rest()));
+    set_aside_if_overloaded(layer);
     check_layer(layer);
     const std::vector<TensorSpec> specs = tensor_layout(layer);
     layer.tensors.reserve(specs.size());

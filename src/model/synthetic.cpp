@@ -64,7 +64,7 @@ double binary_power(const Layer& layer, const std::vector<double>& powers) {
 }
 
 // A rough mean square of the layer's output.
-double output_power(const Layer& layer, const std::vector<double>& powers) {
+double output_power(const Model& model, const Layer& layer, const std::vector<double>& powers) {
   if (layer.bottoms.empty()) return 1;
   double sum = 0, product = 1;
   for (const BlobId bottom : layer.bottoms) {
@@ -72,6 +72,11 @@ double output_power(const Layer& layer, const std::vector<double>& powers) {
     product *= powers[bottom];
   }
   const double first = powers[layer.bottoms[0]];
+  // A residual sum is mostly positive already, so its ReLU takes little away.
+  const LayerId before = model.blobs[layer.bottoms[0]].producer;
+  const bool follows_sum = before != kNone && (model.layers[before].type == Type::BinaryOp ||
+                                               model.layers[before].type == Type::Eltwise);
+  if (layer.type == Type::ReLU && follows_sum) return first;
   if (const auto activation = standalone_activation(layer)) return activated_power(*activation, first);
   switch (layer.type) {
     case Type::PReLU:
@@ -137,7 +142,7 @@ void attach_synthetic_weights(Model& model, std::uint64_t seed) {
       tensor.storage = tensor.written = Storage::Int8;
       tensor.tag = kInt8Tag;
     }
-    const double power = output_power(layer, powers);
+    const double power = output_power(model, layer, powers);
     for (const BlobId top : layer.tops)
       powers[top] = std::isnan(power) ? 1 : std::clamp(power, 0x1p-12, 0x1p16);
   }

@@ -94,7 +94,7 @@ bool Graph::can_bypass(LayerId id) const {
   // order of the outputs.
   const Layer& source = *producer(bottom);
   return source.type != Type::Noop && source.type != Type::MemoryData &&
-         (source.tops.size() == 1 || outputs_ == 1);
+         (source.tops.size() == 1 || (outputs_ == 1 && model_.blobs[top].consumers.empty()));
 }
 
 void Graph::retype(LayerId id, Layer content) {
@@ -184,10 +184,11 @@ void Graph::absorb_previous(LayerId previous, BlobId input) {
   set_bottoms(reader, std::move(bottoms));
 }
 
-// The top's name survives where it can, as the one that apps are likelier to know.
+// The top's name survives where it can, as the one that apps are likelier to know. A layer of several tops
+// would overwrite it when it is fed.
 void Graph::bypass(LayerId id) {
   const BlobId bottom = model_.layers[id].bottoms[0], top = model_.layers[id].tops[0];
-  if (is_private(bottom) && producer(bottom)->type != Type::Noop) {
+  if (pinned_[top] || (private_producer(bottom) != kNone && producer(bottom)->type != Type::Noop)) {
     const LayerId source = model_.blobs[bottom].producer;
     std::vector<BlobId>& tops = model_.layers[source].tops;
     *std::find(tops.begin(), tops.end(), bottom) = top;
@@ -217,6 +218,8 @@ void Graph::share_top(LayerId original, LayerId duplicate) {
   retype(duplicate, {.type = Type::Split});
   model_.layers[duplicate].tops.insert(model_.layers[duplicate].tops.begin(), first);
   set_bottoms(duplicate, {shared});
+  // A Split overwrites a top that an app has fed.
+  for (const BlobId top : model_.layers[duplicate].tops) rename(top);
 }
 
 }  // namespace nnfold

@@ -71,7 +71,7 @@ class Graph {
   void bypass(LayerId id);
   // For a blob whose values, or whose effect when fed, change.
   void rename(BlobId blob) { model_.blobs[blob].name = names_.after(model_.blobs[blob].name); }
-  // `duplicate` becomes a Split that hands out the top of `original` under both layers' blob names.
+  // `duplicate` becomes a Split that hands the top of `original` to the readers of both.
   void share_top(LayerId original, LayerId duplicate);
   void remove_unread(LayerId id);
   // A layer that takes over the work of one that had to run in fp32 has to do so too.

@@ -1,5 +1,5 @@
 // Functions from +, -, * and / alone, so that their results do not depend on the platform's libm.
-// They are good to about 1e-15, far beyond the floats that they end up in.
+// They are good to 1e-13, far beyond the floats that they end up in.
 #pragma once
 
 #include <algorithm>

@@ -35,16 +35,28 @@ std::vector<LayerId> contradicted_by_inputs(const Propagation& strict, const Pro
   return layers;
 }
 
+// ncnn runs some misfits on part of their input, and public models have those. A wrong channel count it
+// cannot run.
+bool is_fatal(const Model& model, const Propagation& propagation, LayerId id) {
+  const Layer& layer = model.layers[id];
+  return !layer.tensors.empty() &&
+         (layer.type != Type::InnerProduct || propagation.blobs[layer.bottoms[0]].has_rank(1));
+}
+
 void resolve_contradictions(const Model& model, const InputShapes& stated, ModelShapes& shapes) {
   const Propagation unconstrained = propagate(model, {});
-  for (const LayerId id : unconstrained.contradicted) {
+  for (const LayerId& id : unconstrained.contradicted) {
     const std::string message = misfit(model, unconstrained, id);
-    if (!model.layers[id].tensors.empty()) fail("{}; the model's sizes contradict each other", message);
-    shapes.notes.push_back(message + "; shapes after it count as unknown");
+    if (is_fatal(model, unconstrained, id)) fail("{}; the model's sizes contradict each other", message);
+    if (&id == unconstrained.contradicted.data())
+      shapes.notes.push_back(message + "; shapes after it count as unknown");
   }
   const Propagation as_stated = propagate(model, stated);
   if (const auto layers = contradicted_by_inputs(as_stated, unconstrained); !layers.empty()) {
-    fail("{}, which follows from the input shapes that were given", misfit(model, as_stated, layers[0]));
+    const std::string message =
+        misfit(model, as_stated, layers[0]) + ", which follows from the input shapes that were given";
+    if (!model.layers[layers[0]].tensors.empty()) throw Error(message);
+    shapes.notes.push_back(message);
   }
   for (bool dropped = true; dropped;) {
     const auto layers = contradicted_by_inputs(shapes.nominal, unconstrained);

@@ -97,7 +97,7 @@ class Propagator {
 
   Propagation run() && {
     forward({});
-    if (open_ && result_.contradicted.empty()) {
+    if (open_) {
       for (LayerId id = static_cast<LayerId>(model_.layers.size()) - 1; id >= 0; --id) backward(id);
       const std::vector<Possible> needed = result_.blobs;
       forward(needed);

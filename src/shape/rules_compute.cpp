@@ -83,6 +83,7 @@ bool convolution_rule(RuleContext& c) {
   if (input.rank() > dimensions + 1) return false;
   if (linear.dynamic) return dynamic_convolution_rule(c, linear);
   if (c.layer.type == Type::Convolution && input.rank() == 1 && linear.window.taps() == 1) {
+    if (linear.int8_term != 0) return c.yield_anything();  // ncnn's int8 code misreads a vector.
     return force(input, 0, linear.inputs()) && c.yield({linear.outputs});
   }
   if (!force_channels(input, dimensions, linear.inputs())) return false;
@@ -103,8 +104,10 @@ bool gemm_rule(RuleContext& c) {
   const GemmParams g(c.p);
   const auto operands = static_cast<std::size_t>(g.dynamic_operands());
   if (c.in.size() < operands) return false;
-  for (const Shape& operand : c.in.first(operands)) {
+  for (Shape& operand : c.in.first(operands)) {
     if (operand.rank() == 4) return false;
+    // ncnn would read only the first row of each channel.
+    if (operand.rank() == 3 && !force(operand, 1, 1)) return c.yield_anything();
   }
   GemmOperand a = g.constant_a ? GemmOperand{g.m, g.k} : gemm_operand(c.in[0], !g.transpose_a);
   GemmOperand b = g.constant_b ? GemmOperand{g.n, g.k} : gemm_operand(c.in[operands - 1], g.transpose_b);

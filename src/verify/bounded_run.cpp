@@ -95,13 +95,13 @@ std::vector<Bounded> run_by_perturbation(const Layer& layer, std::span<const Bou
 
 // The bound of each sum is the 2-norm of its terms' errors, which a run with squared weights gives.
 Bounded run_linear_bounded(const Layer& layer, const Linear& linear, std::span<const Bounded> inputs,
-                           const Machine& machine) {
+                           Storage storage, const Machine& machine) {
   std::vector<Array> arrays;
   for (const Bounded& input : inputs) arrays.push_back(input.value);
   LinearRun run(layer, arrays, machine);
   const Array& x = run.inputs()[0];
   const float depth = std::sqrt(static_cast<float>(linear.row_length));
-  const bool half = layer.tensors[0].storage == Storage::Fp16;
+  const bool half = storage == Storage::Fp16;
   const float unit = kLayerError + kDeviations * (depth * static_cast<float>(kFp32Unit) / 2 +
                                                   (half ? static_cast<float>(kFp16Unit) / 2 : 0));
   const float padding = linear.kind == Linear::Kind::Convolution && linear.pads()
@@ -146,14 +146,15 @@ Bounded Bounded::fresh(Array value) {
   return result;
 }
 
-void run_bounded(std::span<const Step> steps, std::vector<Bounded>& values, const Machine& machine) {
+void run_bounded(std::span<const Step> steps, std::vector<Bounded>& values, Storage storage,
+                 const Machine& machine) {
   for (const Step& step : steps) {
     std::vector<Bounded> inputs;
     inputs.reserve(step.in.size());
     for (const ValueId value : step.in) inputs.push_back(values[value]);
     const auto linear = describe_linear(*step.layer);
     if (linear && !linear->dynamic && linear->int8_term <= 100 && can_run(*step.layer)) {
-      values[step.out[0]] = run_linear_bounded(*step.layer, *linear, inputs, machine);
+      values[step.out[0]] = run_linear_bounded(*step.layer, *linear, inputs, storage, machine);
       continue;
     }
     std::vector<Bounded> outputs = run_by_perturbation(*step.layer, inputs, machine);

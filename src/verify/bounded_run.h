@@ -15,8 +15,10 @@ struct Bounded {
   static Bounded fresh(Array value);
 };
 
-// `values` is indexed by ValueId and holds the inputs. Throws Unrunnable.
-void run_bounded(std::span<const Step> steps, std::vector<Bounded>& values, const Machine& machine);
+// `values` is indexed by ValueId and holds the inputs. Linear layers are allowed the error of weights in
+// `storage`. Throws Unrunnable.
+void run_bounded(std::span<const Step> steps, std::vector<Bounded>& values, Storage storage,
+                 const Machine& machine);
 
 // Also counts the elements that were finite in `expected`.
 Finding compare_bounded(const Bounded& expected, const Bounded& actual, int channel_axis,

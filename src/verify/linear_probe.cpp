@@ -231,7 +231,7 @@ Bounded LinearProbe::run_tail(int side, Bounded input) const {
   if (fused.code != Activation::None)
     steps.push_back({&activation, {form.tail_input()}, {form.tail_input()}});
   for (const Step* step : form.tail) steps.push_back(*step);
-  run_bounded(steps, values, machine_);
+  run_bounded(steps, values, Storage::Fp32, machine_);
   return values[form.goal];
 }
 

@@ -24,7 +24,12 @@ class ProbePlanner::Search {
     // An extent of 1 broadcasts, which a larger one would hide.
     if (!lean_ || !found()) grow(plan, *reference, {.keep_ones = true});
     for (int attempt = 0; attempt < 2 && !found(); ++attempt) {
-      if (attempt == 1) reference = &planner_.typical();
+      if (attempt == 1) {
+        adopt_forced_extents();
+        grow(plan, *reference, {});
+        if (found()) return;
+        reference = &planner_.typical();
+      }
       grow(plan, *reference, {.keep_ratios = true});
       for (unsigned kept = 1; kept < 16 && !found(); ++kept) grow(plan, *reference, {.kept_axes = kept});
       if (!found()) add_forced_counts(plan);
@@ -87,10 +92,9 @@ class ProbePlanner::Search {
       const auto& settled = planner_.shapes_.nominal.settled[step.layer - planner_.model_.layers.data()];
       if (settled && step.layer->type != Type::Squeeze && *settled != coincidences.answers) return false;
       for (std::size_t i = 0; i < tops_.size(); ++i) {
-        // Later layers may rule out a rank.
-        if (!tops_[i].complete() ||
-            planner_.shapes_.firm.blobs[step.layer->tops[i]].of_rank(tops_[i].rank()) == nullptr)
-          return false;
+        // Later layers may rule out a rank, or force an extent.
+        const Shape* possible = planner_.shapes_.firm.blobs[step.layer->tops[i]].of_rank(tops_[i].rank());
+        if (!tops_[i].complete() || possible == nullptr || !possible->may_equal(tops_[i])) return false;
         values_[step.out[i]] = tops_[i];
       }
     }
@@ -113,6 +117,30 @@ class ProbePlanner::Search {
       if (!offer(plan, std::move(shapes))) continue;
       if (!lean_) offer(plan, candidate(reference, style, size + 1));
       return;
+    }
+  }
+
+  // Fills in the inputs' extents that reach a layer which forces them, as Gemm does its depth.
+  void adopt_forced_extents() {
+    for (std::size_t i = 0; i < firm_.size(); ++i) values_[region_.inputs[i]] = firm_[i];
+    for (const Step& step : region_.sides[0].steps) {
+      bottoms_.clear();
+      for (const ValueId value : step.in) bottoms_.push_back(values_[value]);
+      Coincidences coincidences;
+      if (infer_shapes(*step.layer, bottoms_, tops_, coincidences) != Inferred::Shapes) return;
+      for (std::size_t i = 0; i < step.in.size() && coincidences.assumed == 0; ++i) {
+        for (int axis = 0; axis < bottoms_[i].rank(); ++axis)
+          substitute(values_[step.in[i]][axis], bottoms_[i][axis]);
+      }
+      for (std::size_t i = 0; i < tops_.size(); ++i) values_[step.out[i]] = tops_[i];
+    }
+  }
+
+  void substitute(Extent symbol, Extent extent) {
+    for (Shape& shape : firm_) {
+      for (int axis = 0; axis < shape.rank(); ++axis) {
+        if (symbol < 0 && shape[axis] == symbol && known(extent)) shape.set(axis, extent);
+      }
     }
   }
 

@@ -13,6 +13,17 @@ namespace {
 constexpr std::array<std::array<float, 2>, 4> kProbeRanges{
     {{-2, 2}, {-4096, 4096}, {-0.0625F, 0.0625F}, {0.125F, 1}}};
 
+// It counts for both sides: where a shift was folded forward, rounded weights meet the first model's terms.
+Storage coarsest_storage(const Region& region) {
+  for (const Fragment& side : region.sides) {
+    for (const Step& step : side.steps) {
+      if (!step.layer->tensors.empty() && step.layer->tensors[0].storage == Storage::Fp16)
+        return Storage::Fp16;
+    }
+  }
+  return Storage::Fp32;
+}
+
 Finding probe_once(const Region& region, const ProbeShapes& shapes, std::array<float, 2> range,
                    std::uint64_t seed, const Machine& machine, std::int64_t& finite) {
   std::array<std::vector<Bounded>, 2> values;
@@ -21,9 +32,10 @@ Finding probe_once(const Region& region, const ProbeShapes& shapes, std::array<f
     values[0][region.inputs[i]] =
         Bounded::fresh(Array::random(shapes[i], mix_seed(seed, i), range[0], range[1]));
   values[1] = values[0];
-  run_bounded(region.sides[0].steps, values[0], machine);
+  const Storage storage = coarsest_storage(region);
+  run_bounded(region.sides[0].steps, values[0], storage, machine);
   try {
-    run_bounded(region.sides[1].steps, values[1], machine);
+    run_bounded(region.sides[1].steps, values[1], storage, machine);
   } catch (const Unrunnable& error) {
     return Finding::differs(fmt::format("the first model runs, but in the second {}", error.what()));
   }
