@@ -1,6 +1,7 @@
 """Runs the nnfold command, and finds the public test files."""
 
 import csv
+import filecmp
 import json
 import os
 import subprocess
@@ -11,6 +12,11 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 NNFOLD = Path(os.environ.get("NNFOLD", ROOT / "build/release/nnfold"))
 SHARED = Path(os.environ.get("NNFOLD_SHARED", ROOT.parent / "shared"))
+
+# For slow builds, such as those with sanitizers.
+QUICK = "NNFOLD_QUICK" in os.environ
+# Also what takes minutes or gigabytes.
+FULL = "NNFOLD_FULL" in os.environ
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
 
@@ -63,3 +69,18 @@ def index_shapes(row):
 
 def shape_options(shapes):
     return [f"--shape={blob}={','.join(map(str, extents))}" for blob, extents in shapes.items()]
+
+
+def assert_idempotent(param, *options):
+    again = param.with_name("again.param")
+    nnfold("optimize", param, "-o", again, *options)
+    assert again.read_bytes() == param.read_bytes()
+    assert filecmp.cmp(again.with_suffix(".bin"), param.with_suffix(".bin"), shallow=False)
+
+
+def peer(param, out, flag):
+    """Runs the ncnnoptimize that $NCNNOPTIMIZE names, or skips the test."""
+    if "NCNNOPTIMIZE" not in os.environ:
+        pytest.skip("NCNNOPTIMIZE is not set")
+    files = [param, param.with_suffix(".bin"), out, out.with_suffix(".bin")]
+    return subprocess.run([os.environ["NCNNOPTIMIZE"], *files, str(flag)], capture_output=True)
