@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/binary_op.h"
+#include "passes/reshapes.h"
 #include "shape/geometry.h"
 
 namespace nnfold {
@@ -182,13 +183,14 @@ AffineLayer describe_affine(const Graph& graph, const Layer& layer) {
 }
 
 bool may_commute(const Layer& layer) {
-  return layer.type == Type::ReLU || layer.type == Type::PReLU || layer.type == Type::Interp ||
-         Pooling::is_type(layer.type);
+  return is_reshape(layer) || layer.type == Type::Permute || layer.type == Type::ReLU ||
+         layer.type == Type::PReLU || layer.type == Type::Interp || Pooling::is_type(layer.type);
 }
 
 bool commutes(const Graph& graph, const Layer& layer, const Affine& affine) {
   if (layer.type == Type::ReLU || layer.type == Type::PReLU)
     return affine.is_increasing() && !affine.has_shift();
+  if (is_reshape(layer) || layer.type == Type::Permute) return affine.is_uniform();
   if (!may_commute(layer) || !affine.outermost) return false;
   if (layer.type == Type::Interp) return layer.params.integer(0) == 1 || layer.params.integer(0) == 2;
   const Pooling pooling(layer);

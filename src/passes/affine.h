@@ -44,7 +44,7 @@ struct AffineLayer {
 
 AffineLayer describe_affine(const Graph& graph, const Layer& layer);
 
-// Whether layer(affine(x)) = affine(layer(x)), for a layer of one input whose channels stay where they are.
+// Whether layer(affine(x)) = affine(layer(x)), for the layer's first input.
 bool commutes(const Graph& graph, const Layer& layer, const Affine& affine);
 bool may_commute(const Layer& layer);  // With some affine function.
 

@@ -58,6 +58,32 @@ std::int64_t weights_per_entry(const Graph& graph, const Layer& layer, const Lin
 
 }  // namespace
 
+// The norm stays, but no longer scales and shifts.
+Match fold_norm_forward(const Graph& graph, LayerId id) {
+  const Layer& norm = graph[id];
+  if ((norm.type != Type::LayerNorm && norm.type != Type::RMSNorm) || norm.tensors.empty()) return {};
+  const LayerId target = graph.private_reader(norm.tops[0]);
+  const auto linear = target != kNone ? describe_linear(graph[target]) : std::nullopt;
+  if (!linear || linear->window.dimensions > 0 || graph[target].bottoms[0] != norm.tops[0] ||
+      linear->row_length != norm.tensors[0].count)
+    return {};
+  Affine affine{norm.tensors[0].values(),
+                norm.tensors.size() > 1 ? norm.tensors[1].values() : std::vector<double>(linear->row_length),
+                false, true};
+  if (!affine.is_finite()) return reason::kNotFinite;
+  if (const Reason why = unless_input_foldable(graph[target], *linear, affine)) return why;
+  const std::int64_t run = weights_per_entry(graph, graph[target], *linear, false, affine);
+  if (run == 0) return reason::kOtherAxis;
+
+  return {{id, target}, [=](Graph& g) {
+            constexpr int kAffineId = 2;
+            fold_into_inputs(g.edit(target), affine, run);
+            g.edit(id).params.set_integer(kAffineId, 0);
+            g.edit(id).tensors.clear();
+            g.rename(g[id].tops[0]);
+          }};
+}
+
 Match fold_forward(const Graph& graph, LayerId id) {
   if (affine_input(graph, graph[id]) == kNone) return {};
   std::vector<LayerId> between;
@@ -67,8 +93,7 @@ Match fold_forward(const Graph& graph, LayerId id) {
     if (target != id) between.push_back(target);
     target = graph.private_reader(blob);
     if (target == kNone || graph[target].bottoms.empty() || graph[target].bottoms[0] != blob) return {};
-  } while ((graph[target].type == Type::Flatten || may_commute(graph[target])) &&
-           between.size() < kFarthestMove);
+  } while (may_commute(graph[target]) && between.size() < kFarthestMove);
   const auto linear = describe_linear(graph[target]);
   if (!linear) return {};
 
@@ -79,7 +104,7 @@ Match fold_forward(const Graph& graph, LayerId id) {
   for (const LayerId step : between) {
     const Layer& layer = graph[step];
     if (layer.type != Type::Flatten &&
-        ((flattened && layer.type != Type::ReLU) || !commutes(graph, layer, affine)))
+        ((flattened && !affine.is_uniform() && layer.type != Type::ReLU) || !commutes(graph, layer, affine)))
       return {};
     flattened = flattened || layer.type == Type::Flatten;
     if (layer.type == Type::Interp) affine.innermost = affine.is_uniform();

@@ -37,6 +37,13 @@ Graph::Graph(Model model, ModelShapes shapes, const std::unordered_set<std::stri
     outputs_ += is_output ? 1 : 0;
     pinned_[blob] = is_output || model_.is_input(blob) || pinned.contains(model_.blobs[blob].name);
   }
+  // What ncnn makes of a misfit is unknown, so such a layer keeps exactly its input.
+  for (const Propagation* propagation : {&shapes_.firm, &shapes_.nominal}) {
+    for (const LayerId id : propagation->contradicted) {
+      for (const BlobId bottom : model_.layers[id].bottoms) pinned_[bottom] = true;
+      for (const BlobId top : model_.layers[id].tops) pinned_[top] = true;
+    }
+  }
 }
 
 Model Graph::finish() && {

@@ -74,6 +74,7 @@ Match sum_to_eltwise(const Graph& graph, LayerId id);
 Match merge_duplicates(const Graph& graph, LayerId id);
 Match move_affine(const Graph& graph, LayerId id);
 Match fold_forward(const Graph& graph, LayerId id);
+Match fold_norm_forward(const Graph& graph, LayerId id);
 Match compose_activations(const Graph& graph, LayerId id);
 Match drop_redundant_activation(const Graph& graph, LayerId id);
 Match fuse_hard_sigmoid(const Graph& graph, LayerId id);

@@ -116,7 +116,7 @@ class Propagator {
     Possible& possible = result_.blobs[blob];
     if (!needed.empty()) possible = narrowed(possible, needed[blob]);
     name_unknowns(possible, result_.last_symbol);
-    open_ = open_ || possible.size() > 1 || (model_.is_input(blob) && !known(possible.only()[0]));
+    open_ = open_ || possible.size() > 1 || !known(possible.only()[0]);
   }
 
   void forward(const std::vector<Possible>& needed) {
@@ -171,7 +171,7 @@ class Propagator {
   Propagation result_;
   Enumerator enumerator_;
   std::vector<Possible> needed_;
-  bool open_ = false;  // Some rank, or some input's channel count, is still unknown.
+  bool open_ = false;  // Some rank, or some outermost extent, is still unknown.
 };
 
 }  // namespace

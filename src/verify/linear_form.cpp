@@ -33,6 +33,8 @@ bool may_precede(const Region& region, const Step& step) {
          (step.in.size() == 1 && std::find(kTypes.begin(), kTypes.end(), step.layer->type) != kTypes.end());
 }
 
+bool is_row_norm(const Layer& layer) { return layer.type == Type::LayerNorm || layer.type == Type::RMSNorm; }
+
 bool follows(const Region& region, const Step& step, ValueId value) {
   const int position = data_position(region, step);
   return position != kNone && step.in[position] == value;
@@ -76,7 +78,9 @@ std::optional<LinearForm> LinearForm::of(const Region& region, int side) {
         return std::nullopt;
       form.step = &step;
       form.linear = *linear;
-    } else if (may_precede(region, step) &&
+    } else if (form.before.empty() && is_row_norm(*step.layer)) {
+      form.before.push_back(&step);
+    } else if (may_precede(region, step) && form.norm() == nullptr &&
                (form.before.empty() || follows(region, step, form.before.back()->out[0]))) {
       form.before.push_back(&step);
     } else {
@@ -84,6 +88,9 @@ std::optional<LinearForm> LinearForm::of(const Region& region, int side) {
     }
   }
   if (form.step == nullptr) return std::nullopt;
+  if (form.norm() != nullptr &&
+      (form.linear.window.dimensions > 0 || form.norm()->params.integer(0) != form.linear.row_length))
+    return std::nullopt;
 
   std::vector<int> readers(region.values.size());
   for (const Step* step : form.tail) {
@@ -98,6 +105,10 @@ std::optional<LinearForm> LinearForm::of(const Region& region, int side) {
   }
   form.tail.erase(form.tail.begin(), form.tail.begin() + std::ssize(form.affine));
   return form;
+}
+
+const Layer* LinearForm::norm() const {
+  return !before.empty() && is_row_norm(*before[0]->layer) ? before[0]->layer : nullptr;
 }
 
 std::optional<Activation> LinearForm::sole_activation() const {

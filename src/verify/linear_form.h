@@ -19,6 +19,8 @@ struct LinearForm {
   ValueId goal = kNone;
 
   [[nodiscard]] ValueId tail_input() const { return affine.empty() ? step->out[0] : affine.back()->out[0]; }
+  // The LayerNorm or RMSNorm, if that is all that comes before.
+  [[nodiscard]] const Layer* norm() const;
   // The fused activation or the tail, if that is all of them and one activation at most.
   [[nodiscard]] std::optional<Activation> sole_activation() const;
 };

@@ -9,6 +9,7 @@ namespace {
 constexpr double kProbeDeviations = 6;
 
 bool has_affine_before(const Region& region, const LinearForm& form) {
+  if (form.norm() != nullptr) return !form.norm()->tensors.empty();
   return std::any_of(form.before.begin(), form.before.end(),
                      [&](const Step* step) { return is_affine_step(region, *step); });
 }
@@ -105,6 +106,10 @@ double LinearProbe::bias_level(std::int64_t channel) const {
 std::vector<double> LinearProbe::input_gains(int side) {
   constexpr float kLarge = 0x1p60F;
   const LinearForm& form = forms_[side];
+  if (form.norm() != nullptr) {  // No input shows its gains, so they are read; the probes then confirm them.
+    return form.norm()->tensors.empty() ? std::vector<double>(form.linear.row_length, 1)
+                                        : form.norm()->tensors[0].values();
+  }
   const ValueId input = chain_input(region_, form);
   std::array<Array, 2> at;
   for (int i = 0; i < 2; ++i) {
@@ -161,6 +166,14 @@ std::vector<double> LinearProbe::sum_bounds(const WeightCheck& weights) const {
   double spread = peak;
   for (const float x : run(1).inputs()[0].values()) peak = std::max<double>(peak, std::fabs(x));
   spread = centre_ > 0 && !has_affine_before(region_, forms_[1]) ? std::max(spread, 1.0) : peak;
+  if (const Layer* norm = forms_[0].norm(); norm != nullptr && norm->tensors.size() > 1) {
+    // A probe cannot be centred on the beta that was folded.
+    const std::vector<float> gamma = norm->tensors[0].floats(), beta = norm->tensors[1].floats();
+    double offset = 0;
+    for (std::size_t i = 0; i < gamma.size(); ++i) offset = std::fmax(offset, std::fabs(beta[i] / gamma[i]));
+    peak += offset;
+    spread += offset;
+  }
   const double depth = std::sqrt(static_cast<double>(linear.row_length));
   const double arithmetic = kProbeDeviations * kFp32Unit * (4 + depth) * (peak + centre_);
   const double per_norm = std::min(kProbeDeviations, depth) * weights.tolerance() * spread + arithmetic;

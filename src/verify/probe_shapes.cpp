@@ -148,8 +148,9 @@ class ProbePlanner::Search {
   void add_forced_counts(std::vector<ProbeShapes>& plan) {
     for (const Step& step : region_.sides[0].steps) {
       const auto linear = describe_linear(*step.layer);
-      const std::int64_t count =
-          linear ? linear->row_length : planner_.shapes_.firm.blobs[step.layer->tops[0]].only().count();
+      Shape top = planner_.shapes_.firm.blobs[step.layer->tops[0]].only();
+      for (int axis = 0; axis < top.rank(); ++axis) top.set(axis, known(top[axis]) ? top[axis] : 2);
+      const std::int64_t count = linear ? linear->row_length : top.count();
       for (int open = 0; count > 0 && open < Shape::kMostAxes; ++open) {
         ProbeShapes shapes = firm_;
         for (Shape& shape : shapes) spread_count(shape, count, open);

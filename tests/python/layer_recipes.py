@@ -28,10 +28,27 @@ def activation(b):
 
 
 POINTWISE = {
-    "AbsVal": 0, "BNLL": 0, "CELU": 1, "DeepCopy": 0, "Dropout": 1, "ELU": 1, "Erf": 0, "HardSigmoid": 2, "HardSwish": 2,
-    "Mish": 0, "Noop": 0, "ReLU": 1, "SELU": 2, "Shrink": 2, "Sigmoid": 0, "Softplus": 0, "Swish": 0, "TanH": 0,
-    "Threshold": 1, "Flatten": 0,
-}  # fmt: skip
+    "AbsVal": 0,
+    "BNLL": 0,
+    "CELU": 1,
+    "DeepCopy": 0,
+    "Dropout": 1,
+    "ELU": 1,
+    "Erf": 0,
+    "HardSigmoid": 2,
+    "HardSwish": 2,
+    "Mish": 0,
+    "Noop": 0,
+    "ReLU": 1,
+    "SELU": 2,
+    "Shrink": 2,
+    "Sigmoid": 0,
+    "Softplus": 0,
+    "Swish": 0,
+    "TanH": 0,
+    "Threshold": 1,
+    "Flatten": 0,
+}
 
 
 @recipe(*POINTWISE)

@@ -290,9 +290,8 @@ class RandomGraph(Builder):
             kind, params = self.pick("LayerNorm", "RMSNorm"), {0: n, 1: 0.1}
         else:
             return None
-        return self.then(
-            x, kind, params, [raw(self.gains(n)), raw(self.values(n))][: 1 + (kind != "RMSNorm")]
-        )
+        y = self.then(x, kind, params, [raw(self.gains(n)), raw(self.values(n))][: 1 + (kind != "RMSNorm")])
+        return self.pick(self.inner_product, self.gemm)(y) if len(x.shape) == 2 and self.chance() else y
 
     def reshapes(self, x):
         for _ in range(self.between(1, 3)):
@@ -345,9 +344,21 @@ class RandomGraph(Builder):
 
 
 STEPS = [
-    (8, RandomGraph.convolution), (2, RandomGraph.inner_product), (4, RandomGraph.gemm), (6, RandomGraph.per_channel),
-    (4, RandomGraph.uniform), (4, RandomGraph.with_constant), (7, RandomGraph.activation), (2, RandomGraph.identity),
-    (2, RandomGraph.spelled_out), (3, RandomGraph.pooling), (1, RandomGraph.means), (1, RandomGraph.interp),
-    (2, RandomGraph.padding), (2, RandomGraph.norm), (2, RandomGraph.reshapes), (4, RandomGraph.branches),
+    (8, RandomGraph.convolution),
+    (2, RandomGraph.inner_product),
+    (4, RandomGraph.gemm),
+    (6, RandomGraph.per_channel),
+    (4, RandomGraph.uniform),
+    (4, RandomGraph.with_constant),
+    (7, RandomGraph.activation),
+    (2, RandomGraph.identity),
+    (2, RandomGraph.spelled_out),
+    (3, RandomGraph.pooling),
+    (1, RandomGraph.means),
+    (1, RandomGraph.interp),
+    (2, RandomGraph.padding),
+    (2, RandomGraph.norm),
+    (2, RandomGraph.reshapes),
+    (4, RandomGraph.branches),
     (1, RandomGraph.twins),
-]  # fmt: skip
+]

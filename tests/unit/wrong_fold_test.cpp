@@ -146,6 +146,10 @@ TEST(WrongRewrite, IsCaughtInRegionsOfAnyForm) {
            image + "Convolution c 1 1 x y 0=4 1=3 5=1 6=144\nHardSigmoid h 1 1 y z\n",
            image +
                "Convolution c 1 1 x y 0=4 1=3 5=1 6=144\nPooling p 1 1 y v 1=2\nBatchNorm n 1 1 v z 0=4\n",
+           std::string("Input x 0 1 x 0=8 1=3\nLayerNorm n 1 1 x y 0=8\nInnerProduct f 1 1 y v 0=4 "
+                       "2=32\nReLU r 1 1 v z\n"),
+           image +
+               "Convolution c 1 1 x y 0=4 1=3 5=1 6=144\nPermute p 1 1 y v 0=3\nDropout d 1 1 v z 0=0.5\n",
            image + "InstanceNorm i 1 1 x y 0=4\nScale n 1 1 y z 0=4 1=1\n",
            image + "BatchNorm n 1 1 x y 0=4\nScale t 1 1 y z 0=4 1=1\n",
            split + "Convolution c 1 1 a y 0=4 1=3 4=1 5=1 6=144\nBinaryOp add 2 1 y b z\n",
