@@ -83,6 +83,7 @@ void run_reshape(Op& op) {
 
 void run_permute(Op& op) {
   const Shape& shape = op.in[0].shape();
+  if (op.p.integer(0) == 0) return op.out.push_back(op.in[0]);
   const auto order = *permutation(op.p.integer(0), shape.rank());
   std::vector<std::array<std::int64_t, 2>> view;
   view.reserve(shape.rank());

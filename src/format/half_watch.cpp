@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "base/half.h"
@@ -13,18 +12,13 @@
 namespace nnfold {
 namespace {
 
-// Underflow costs each of n weights at most 2^-25, so 2^-25 * sqrt(n) in all. One weight of 2^-15 * sqrt(n)
-// makes that no more than 2^-10 of the channel's norm, which is what fp16 costs anyway.
+// Underflow costs each of n weights at most 2^-25, so 2^-25 * sqrt(n) in all. A norm of 2^-15 * sqrt(n)
+// makes that no more than 2^-10 of it, which is what fp16 costs anyway.
 constexpr double kTolerableShare = 0x1p-10;
 // An error this far below the channel's bias vanishes when the sum is rounded to fp16.
 constexpr double kShareOfBias = 0x1p-12;
 // Weight decay leaves channels far below this. No fp16 weight after it can raise one to 2^-16.
 constexpr double kDeadChannel = 0x1p-32;
-
-kernels::Half loud_enough(std::int64_t length) {
-  const int log2_root = (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length - 1))) + 1) / 2;
-  return static_cast<kernels::Half>(std::max(log2_root, 1) << 10);
-}
 
 struct ChannelLoss {
   double squares = 0, lost_squares = 0;
@@ -41,25 +35,30 @@ struct ChannelLoss {
 HalfWatch::HalfWatch(const Layer& layer, const Tensor& tensor)
     : layer_(layer),
       tensor_(tensor),
-      loud_enough_(loud_enough(tensor.channel_length())),
+      loud_squares_(static_cast<float>(tensor.channel_length()) * 0x1p-30F),
       channel_is_loud_(memory_size(tensor.channels())) {}
 
 void HalfWatch::observe(const kernels::Half* values, std::int64_t first, std::int64_t count,
                         const kernels::Kernels& kernels) {
   if (!kernels.all_finite_f16(values, count)) all_finite_ = false;
-  const auto is_loud = [this](kernels::Half value) { return (value & 0x7FFF) >= loud_enough_; };
+  float squares = 0;
+  const auto makes_loud = [&](kernels::Half value) {
+    return (squares += widen_half(value) * widen_half(value)) >= loud_squares_;
+  };
   const std::int64_t length = tensor_.row_length;
   if (tensor_.transposed) {
     constexpr std::int64_t kRowsToGlanceAt = 64;
     for (std::int64_t i = first; i < std::min(first + count, kRowsToGlanceAt * length); ++i) {
-      if (is_loud(values[i - first])) channel_is_loud_[i % length].store(true, std::memory_order_relaxed);
+      squares = 0;
+      if (makes_loud(values[i - first])) channel_is_loud_[i % length].store(true, std::memory_order_relaxed);
     }
     return;
   }
   for (std::int64_t row = first / length; row * length < first + count; ++row) {
     const std::int64_t begin = std::max<std::int64_t>(row * length - first, 0);
     const std::int64_t end = std::min((row + 1) * length - first, count);
-    if (std::any_of(values + begin, values + end, is_loud))
+    squares = 0;
+    if (std::any_of(values + begin, values + end, makes_loud))
       channel_is_loud_[row].store(true, std::memory_order_relaxed);
   }
 }

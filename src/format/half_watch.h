@@ -26,7 +26,7 @@ class HalfWatch {
 
   const Layer& layer_;
   const Tensor& tensor_;
-  kernels::Half loud_enough_;
+  float loud_squares_;
   std::vector<std::atomic<bool>> channel_is_loud_;
   std::atomic<bool> all_finite_ = true;
 };

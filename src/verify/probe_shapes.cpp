@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "model/linear.h"
+#include "verify/probe_shrink.h"
 
 namespace nnfold {
 
@@ -204,6 +205,7 @@ std::vector<ProbeShapes> ProbePlanner::plan(const Region& region, bool lean) con
     }
     Search(*this, region, std::move(firm), lean).add_to(plan);
   }
+  for (ProbeShapes& shapes : plan) shapes = shrunk(region, std::move(shapes));
   return plan;
 }
 

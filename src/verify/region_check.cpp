@@ -4,6 +4,7 @@
 #include "exec/run_layer.h"
 #include "verify/bounded_run.h"
 #include "verify/linear_check.h"
+#include "verify/linear_form.h"
 
 namespace nnfold {
 namespace {
@@ -50,11 +51,54 @@ Finding probe_once(const Region& region, const ProbeShapes& shapes, std::array<f
   return finding;
 }
 
+bool has_only(const Region& region, std::initializer_list<Type> types) {
+  return std::all_of(region.sides.begin(), region.sides.end(), [&](const Fragment& side) {
+    return std::all_of(side.steps.begin(), side.steps.end(), [&](const Step& step) {
+      return std::find(types.begin(), types.end(), step.layer->type) != types.end();
+    });
+  });
+}
+
+// Layers that only rearrange make no errors, so one probe has to come out the same to the bit. Reshapes hand
+// on the memory that they were given, and then no value needs to be looked at.
+bool rearranges_alike(const Region& region, const ProbeShapes& shapes, std::uint64_t seed,
+                      const Machine& machine) {
+  const bool only_reshapes =
+      has_only(region, {Type::Reshape, Type::Flatten, Type::Squeeze, Type::ExpandDims});
+  std::array<std::vector<Array>, 2> values;
+  values[0].resize(region.values.size());
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    values[0][region.inputs[i]] =
+        only_reshapes ? Array(shapes[i]) : Array::random(shapes[i], mix_seed(seed, i), -1, 1);
+  }
+  values[1] = values[0];
+  try {
+    for (int side = 0; side < 2; ++side) {
+      for (const Step& step : region.sides[side].steps) run_steps(std::array{&step}, values[side], machine);
+    }
+  } catch (const Unrunnable&) {
+    return false;
+  }
+  return std::equal(region.sides[0].goals.begin(), region.sides[0].goals.end(), region.sides[1].goals.begin(),
+                    [&](ValueId a, ValueId b) {
+                      const Array &x = values[0][a], &y = values[1][b];
+                      return x.shape() == y.shape() &&
+                             (x.data() == y.data() ||
+                              (!only_reshapes && std::equal(x.data(), x.data() + x.size(), y.data())));
+                    });
+}
+
 Finding probe_region(const Region& region, const ProbePlanner& planner, std::uint64_t seed,
                      const Machine& machine) {
   const std::vector<ProbeShapes> plan = planner.plan(region, false);
   if (plan.empty())
     return Finding::unchecked("no input shape was found that its layers take; --shape would help");
+  if (has_only(region, {Type::Reshape, Type::Flatten, Type::Squeeze, Type::ExpandDims, Type::Permute}) &&
+      std::all_of(plan.begin(), plan.end(), [&](const ProbeShapes& shapes) {
+        return rearranges_alike(region, shapes, seed, machine);
+      })) {
+    return {.method = Finding::Method::Executed};
+  }
   Finding finding;
   std::int64_t finite = 0;
   const std::size_t usual = kProbeRanges.size() - 1;
