@@ -13,7 +13,7 @@ namespace {
 
 class RegionBuilder {
  public:
-  explicit RegionBuilder(const Correspondence& pairs) : pairs_(pairs) {}
+  RegionBuilder(const Correspondence& pairs, const Propagation& shapes) : pairs_(pairs), shapes_(shapes) {}
 
   Region build(const std::vector<BlobId>& goals) && {
     for (int side = 0; side < 2; ++side) {
@@ -65,11 +65,20 @@ class RegionBuilder {
     return entry->second;
   }
 
+  // Seeing through these lets the layers around them be matched, which spares running those at a fixed size.
+  [[nodiscard]] bool hands_on_input(const Layer& layer) const {
+    if (layer.type == Type::Split || layer.type == Type::Noop)
+      return layer.type == Type::Split || layer.tops.size() <= layer.bottoms.size();
+    if (layer.type == Type::Permute) return layer.params.integer(0) == 0;
+    if (layer.type != Type::Reshape || side_ != 0) return false;
+    const Shape input = shapes_.blobs[layer.bottoms[0]].only();
+    return input.complete() && input == shapes_.blobs[layer.tops[0]].only() && input.count() > 4096;
+  }
+
   void add_step(const Layer& layer) {
     Step step{&layer};
     for (const BlobId bottom : layer.bottoms) step.in.push_back(value_of(bottom));
-    const bool passes_on =
-        layer.type == Type::Split || (layer.type == Type::Noop && layer.tops.size() <= layer.bottoms.size());
+    const bool passes_on = hands_on_input(layer);
     const bool constant =
         layer.type != Type::Custom &&
         std::all_of(step.in.begin(), step.in.end(), [&](ValueId v) { return region_.values[v].constant; });
@@ -83,6 +92,7 @@ class RegionBuilder {
   }
 
   const Correspondence& pairs_;
+  const Propagation& shapes_;
   Region region_;
   int side_ = 0;
   std::map<BlobId, ValueId> fed_, computed_;
@@ -242,8 +252,8 @@ bool Correspondence::is_goal(BlobId blob) const {
   return twin != kNone && !joined_[blob] && !models_[0]->is_input(blob) && !models_[1]->is_input(twin);
 }
 
-Region Correspondence::region_of(const std::vector<BlobId>& goals) const {
-  return RegionBuilder(*this).build(goals);
+Region Correspondence::region_of(const std::vector<BlobId>& goals, const Propagation& shapes) const {
+  return RegionBuilder(*this, shapes).build(goals);
 }
 
 std::optional<Region> peeled(const Region& region, const Machine& machine, Finding& finding) {

@@ -52,9 +52,9 @@ class Correspondence {
   }
   void join_at(BlobId blob) { joined_[blob] = true; }
 
-  // For goals among the tops of one layer of the first model. Throws Unrunnable if only one model has an
-  // input.
-  [[nodiscard]] Region region_of(const std::vector<BlobId>& goals) const;
+  // For goals among the tops of one layer of the first model, whose `shapes` hold at every input size. Throws
+  // Unrunnable if only one model has an input.
+  [[nodiscard]] Region region_of(const std::vector<BlobId>& goals, const Propagation& shapes) const;
 
  private:
   std::array<const Model*, 2> models_;

@@ -22,7 +22,13 @@ class RegionVerifier {
  public:
   RegionVerifier(const Model& a, const ModelShapes& shapes, const Model& b, const RegionOptions& options,
                  const Machine& machine)
-      : a_(a), b_(b), options_(options), machine_(machine), pairs_(a, b), planner_(a, shapes) {}
+      : a_(a),
+        b_(b),
+        shapes_(shapes),
+        options_(options),
+        machine_(machine),
+        pairs_(a, b),
+        planner_(a, shapes) {}
 
   RegionReport run() && {
     report_.seed = options_.seed;
@@ -62,7 +68,7 @@ class RegionVerifier {
                  [&](BlobId top) { return pairs_.is_goal(top); });
     if (job.goals.empty()) return;
     try {
-      const Region region = pairs_.region_of(job.goals);
+      const Region region = pairs_.region_of(job.goals, shapes_.firm);
       for (const ValueId input : region.inputs) job.inputs.push_back(region.values[input].blob);
       for (const Step& step : region.sides[0].steps)
         job.layers.push_back(static_cast<LayerId>(step.layer - a_.layers.data()));
@@ -163,6 +169,7 @@ class RegionVerifier {
   }
 
   const Model &a_, &b_;
+  const ModelShapes& shapes_;
   const RegionOptions& options_;
   Machine machine_;
   Correspondence pairs_;
