@@ -176,7 +176,13 @@ def test_a_folded_mean_costs_fp16_no_accuracy(tmp_path, out):
 
 
 def test_outputs_keep_their_order(tmp_path, out):
-    layers = "Input in 0 1 x 0=7 1=6 2=4\nSplit s 1 2 x a b\nConvolution c 1 1 a v 0=4 1=1 6=16\nTanH t 1 1 b first\nReLU r 1 1 v second"
+    layers = """
+        Input in 0 1 x 0=7 1=6 2=4
+        Split s 1 2 x a b
+        Convolution c 1 1 a v 0=4 1=1 6=16
+        TanH t 1 1 b first
+        ReLU r 1 1 v second
+    """
     nnfold("optimize", make_model(tmp_path / "m.param", layers), "-o", out)
     assert layer_names(out) == ["in", "s", "t", "c"]
 
@@ -200,7 +206,12 @@ def test_a_rewrite_that_cannot_be_checked_is_taken_back(tmp_path, out):
 
 
 def test_the_bytes_depend_on_neither_isa_nor_threads(tmp_path, out):
-    layers = "Input in 0 1 x 0=5 1=5 2=301\nScale t 1 1 x a 0=301 1=1\nConvolution c 1 1 a b 0=99 1=3 6=268191\nBatchNorm n 1 1 b y 0=99"
+    layers = """
+        Input in 0 1 x 0=5 1=5 2=301
+        Scale t 1 1 x a 0=301 1=1
+        Convolution c 1 1 a b 0=99 1=3 6=268191
+        BatchNorm n 1 1 b y 0=99
+    """
     model = make_model(tmp_path / "m.param", layers)
     isas = nnfold("--version").stdout.split("(")[1].rstrip(")\n").split(", ")
     for storage in ("fp32", "fp16"):
