@@ -29,6 +29,10 @@ if(NOT ANDROID_STL)
 endif()
 include("${ANDROID_NDK}/build/cmake/android.toolchain.cmake")
 
-# Phones have no libomp.so, and some have 16 KB pages, which the NDK allows for by default only from r28 on.
-# The NDK's file resets the _INIT flags, so these are given as options.
-add_link_options(-fopenmp -static-openmp -Wl,-z,max-page-size=16384)
+# Phones have no libomp.so, which FindOpenMP would name by its path.
+set(OpenMP_CXX_FLAGS -fopenmp CACHE STRING "")
+set(OpenMP_CXX_LIB_NAMES omp CACHE STRING "")
+set(OpenMP_omp_LIBRARY "-fopenmp -static-openmp" CACHE STRING "")
+
+# Some phones have 16 KB pages, which the NDK allows for by default only from r28 on.
+add_link_options(-Wl,-z,max-page-size=16384)
