@@ -91,6 +91,9 @@ def make_request(arguments: argparse.Namespace, options: list[str]) -> Request:
 
 def run_job(arguments: argparse.Namespace, request: Request) -> int:
     job = JOBS[arguments.job]
+    # If this job dies before it reports, an earlier report must not pass for its own.
+    for stale in ("device.json", f"{arguments.job}.json"):
+        (request.results / stale).unlink(missing_ok=True)
     target = connect(arguments.target, arguments.ssh_config)
     preset = arguments.preset or choose_preset(target.presets())
     launcher = target.launcher(preset)
@@ -99,9 +102,6 @@ def run_job(arguments: argparse.Namespace, request: Request) -> int:
     programs = built_programs(preset, job.programs)
 
     request.results.mkdir(parents=True, exist_ok=True)
-    # If this job dies before it reports, an earlier report must not pass for its own.
-    for stale in ("device.json", f"{arguments.job}.json"):
-        (request.results / stale).unlink(missing_ok=True)
     with Workspace(target, arguments.remote_dir or target.scratch, launcher) as space:
         try:
             space.install(programs)

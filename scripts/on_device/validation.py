@@ -117,5 +117,5 @@ def validate(space: Workspace, request: Request) -> int:
     report = {"command": "validate", "status": VERDICTS[status], "tolerance": check["tolerance"]}
     report |= {key: timing[key] for key in ("machine", "ncnn", "precision", "backend")} | {"models": sides}
     (request.results / "validate.json").write_text(json.dumps(report, indent=1) + "\n")
-    print(as_text(report))
+    print(as_text(report), flush=True)
     return status
