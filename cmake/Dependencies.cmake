@@ -67,6 +67,8 @@ function(nnfold_dependency package target repository tag)
     FetchContent_MakeAvailable(${package})
     FetchContent_GetProperties(${package} SOURCE_DIR sources)
   endif()
+  # Only the test and benchmark frameworks have anything to compile. None of it is timed, nor ours to mend.
+  string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O1 -w -Wno-psabi")
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   foreach(setting CMAKE_UNITY_BUILD=OFF ${arg_SETTINGS})
     string(REPLACE "=" ";" setting ${setting})
