@@ -12,8 +12,8 @@
 namespace nnfold::bench {
 namespace {
 
-// Depthwise 3x3 and 5x5, a 4x4 deconvolution of 256 channels, and VGG's first fully connected layer.
-constexpr std::array<std::size_t, 4> kRowLengths{9, 25, 4096, 25088};
+// Depthwise 3x3 and 5x5, 4x4 deconvolutions of 64 and 256 channels, and VGG's first fully connected layer.
+constexpr std::array<std::size_t, 5> kRowLengths{9, 25, 1024, 4096, 25088};
 // With their output, these fit in a level 1 cache, in a level 2 cache, in a large level 3 cache, and in none.
 constexpr std::array<std::size_t, 4> kInputBytes{8U << 10U, 128U << 10U, 2U << 20U, 128U << 20U};
 constexpr std::size_t kValuesPerTask = 1U << 14U;

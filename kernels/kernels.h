@@ -29,7 +29,8 @@ struct MatrixProduct {
 };
 
 struct RowComparison {
-  // The largest |actual - expected| / (|expected| + floor), to within 7%.
+  // The largest |actual - expected| / (|expected| + floor), or up to 12.5% more. Only the rounding of these
+  // terms to fp32 can make it less. A difference of zero counts as about FLT_MIN / 2.
   float worst_ratio;
   // The sum of expected * actual: the squared norm of rows that agree. It is not finite if any value of
   // either row is not.
@@ -45,6 +46,7 @@ struct Kernels {
   ScaleRows<Half, float> scale_rows_f16_f32;
   ScaleRows<Half, Half> scale_rows_f16_f16;
 
+  // Exact, but the bits of a NaN depend on the ISA.
   void (*widen_f16)(const Half* from, float* to, std::size_t count);
   bool (*all_finite_f16)(const Half* values, std::size_t count);
 

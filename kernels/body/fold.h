@@ -1,44 +1,66 @@
-// Row scaling and fp16 conversion. A fast loop multiplies and watches the range of its inputs; a piece that
-// holds a tiny or non-finite value is done again by the careful loop.
+// Row scaling. A fast loop multiplies and watches the range of its inputs; a piece that holds a tiny or
+// non-finite value is done again by the careful loop.
 #pragma once
 
-#include "kernels/body/vector.h"
+#include <type_traits>
+
+#include "kernels/body/half.h"
+#include "kernels/body/lanes.h"
 
 namespace nnfold::kernels {
 
-// The smallest non-zero magnitude and the largest magnitude seen, in four integer operations per vector.
+// Whether all magnitudes are from 2^-62 up to 2^66. No product of two such values is NaN or near FLT_MIN.
+// These are 128 exponents, so one addition moves exactly them to where the top exponent bit is set.
 template <class Isa>
 class RangeWatch {
  public:
-  NNFOLD_INLINE void add(Floats<Isa> x) {
+  NNFOLD_INLINE void add(Floats<Isa> x) { all_ = all_ & shifted(x); }
+  NNFOLD_INLINE void add_unless_zero(Floats<Isa> x) {
     const Ints<Isa> magnitude = as_ints(x) & Ints<Isa>(kMagnitudeBits);
-    largest_ = xsimd::max(largest_, magnitude);
-    // The sum wraps so that zero ranks last and all else keeps its order.
-    smallest_ = xsimd::min(smallest_, magnitude + Ints<Isa>(kMagnitudeBits));
+    all_ = all_ & (shifted(x) | ((magnitude - Ints<Isa>(1)) >> 31));
   }
-  [[nodiscard]] NNFOLD_INLINE bool finite() const {
-    return !xsimd::any(largest_ >= Ints<Isa>(kInfinityBits));
-  }
-  [[nodiscard]] NNFOLD_INLINE bool none_below(std::int32_t bits) const {
-    return !xsimd::any(smallest_ < Ints<Isa>(bits - 1 - kMagnitudeBits - 1));
+  [[nodiscard]] NNFOLD_INLINE bool in_range() const {
+    return !xsimd::any((all_ & Ints<Isa>(kTopExponentBit)) == Ints<Isa>(0));
   }
 
  private:
-  Ints<Isa> smallest_ = Ints<Isa>(kMagnitudeBits);
-  Ints<Isa> largest_ = Ints<Isa>(0);
+  static constexpr std::int32_t kTopExponentBit = 128 << 23;
+  static constexpr std::int32_t kSmallestBits = (127 - 62) << 23;
+
+  static NNFOLD_INLINE Ints<Isa> shifted(Floats<Isa> x) {
+    return as_ints(x) + Ints<Isa>(kTopExponentBit - kSmallestBits);
+  }
+
+  Ints<Isa> all_ = Ints<Isa>(-1);
 };
 
-// With gains of at least 2^-40 and weights of at least 2^-85, no product comes near FLT_MIN = 2^-126.
-inline constexpr std::int32_t kSmallestFastGain = (127 - 40) << 23;
-inline constexpr std::int32_t kSmallestFastWeight = (127 - 85) << 23;
+// Whether a plain multiplication by an ordinary value meets the contract.
+template <class Isa>
+bool all_ordinary(const float* values, std::size_t count) {
+  RangeWatch<Isa> watch;
+  std::size_t i = 0;
+  for (; i + kLanes<Isa> <= count; i += kLanes<Isa>) watch.add_unless_zero(load<Isa>(values + i));
+  for (; i < count; ++i) watch.add_unless_zero(Floats<Isa>(values[i]));
+  return watch.in_range();
+}
 
 template <class Isa>
+bool all_ordinary(const Half* values, std::size_t count) {
+  return all_finite<Isa>(values, count);
+}
+
+// The watch takes zero for tiny, which halves its cost; all_ordinary then decides. fp16 weights go straight
+// there: their check is cheaper than the watch.
+template <class Isa, class From>
 struct FastProduct {
+  static constexpr bool kWatches = std::is_same_v<From, float>;
   RangeWatch<Isa> weights;
+
   NNFOLD_INLINE Floats<Isa> operator()(Floats<Isa> weight, Floats<Isa> gain) {
-    weights.add(weight);
+    if constexpr (kWatches) weights.add(weight);
     return weight * gain;
   }
+  [[nodiscard]] NNFOLD_INLINE bool surely_right() const { return kWatches && weights.in_range(); }
 };
 
 template <class Isa>
@@ -76,17 +98,25 @@ template <class Isa, class From, class To, class Product>
 NNFOLD_INLINE void scale_long_rows(const From* from, To* to, std::size_t rows, std::size_t length,
                                    const float* gains, Product& product) {
   constexpr std::size_t kStep = kLanes<Isa>;
-  for (std::size_t row = 0; row < rows; ++row, from += length, to += length) {
+  constexpr std::size_t kVectors = 4;
+  for (std::size_t row = 0; row < rows; ++row) {
     const Floats<Isa> gain(gains[row]);
-    std::size_t i = 0;
-    for (; i + 4 * kStep <= length; i += 4 * kStep) {
+    const From* const end = from + length;
+    for (const From* const stop = end - length % (kVectors * kStep); from != stop;
+         from += kVectors * kStep, to += kVectors * kStep) {
+      // All loads come first: the compiler cannot move one past a store, and an in-order core would wait.
+      Floats<Isa> products[kVectors];
       NNFOLD_UNROLL
-      for (std::size_t v = 0; v < 4; ++v) {
-        store<Isa>(to + i + v * kStep, product(load<Isa>(from + i + v * kStep), gain));
-      }
+      for (std::size_t v = 0; v < kVectors; ++v) products[v] = product(load<Isa>(from + v * kStep), gain);
+      NNFOLD_UNROLL
+      for (std::size_t v = 0; v < kVectors; ++v) store<Isa>(to + v * kStep, products[v]);
     }
-    for (; i + kStep <= length; i += kStep) store<Isa>(to + i, product(load<Isa>(from + i), gain));
-    if (i < length) store<Isa>(to + length - kStep, product(load<Isa>(from + length - kStep), gain));
+    const std::size_t rest = length % (kVectors * kStep);
+    for (std::size_t i = 0; i + kStep < rest; i += kStep)
+      store<Isa>(to + i, product(load<Isa>(from + i), gain));
+    from = end;
+    to += rest;
+    if (rest != 0) store<Isa>(to - kStep, product(load<Isa>(from - kStep), gain));
   }
 }
 
@@ -96,11 +126,6 @@ NNFOLD_INLINE void scale_tiny_rows(const From* from, To* to, std::size_t rows, s
                                    const float* gains, Product& product) {
   const std::size_t count = rows * length;
   std::size_t i = 0;
-  if (length == 1) {
-    for (; i + kLanes<Isa> <= count; i += kLanes<Isa>, gains += kLanes<Isa>) {
-      store<Isa>(to + i, product(load<Isa>(from + i), load<Isa>(gains)));
-    }
-  }
   for (; i + kLanes<Isa> <= count; i += length) {
     store<Isa>(to + i, product(load<Isa>(from + i), Floats<Isa>(*gains++)));
   }
@@ -110,44 +135,83 @@ NNFOLD_INLINE void scale_tiny_rows(const From* from, To* to, std::size_t rows, s
 }
 
 template <class Isa, class From, class To, class Product>
-NNFOLD_INLINE void scale_piece(const From* from, To* to, std::size_t rows, std::size_t length,
-                               const float* gains, Product& product) {
+NNFOLD_INLINE void scale_any_rows(const From* from, To* to, std::size_t rows, std::size_t length,
+                                  const float* gains, Product& product) {
   if (length < kLanes<Isa>) return scale_tiny_rows<Isa>(from, to, rows, length, gains, product);
-  switch ((length + kLanes<Isa> - 1) / kLanes<Isa>) {
+  scale_long_rows<Isa>(from, to, rows, length, gains, product);
+}
+
+template <std::size_t kLength, std::size_t kFirst>
+struct RowOfLane {
+  template <std::size_t kLane>
+  static constexpr std::size_t kSource = (kFirst + kLane) / kLength;
+};
+
+// As many rows as there are lanes fill kLength vectors exactly, so no store overlaps another or loses its
+// alignment. Each vector's gains are a shuffle of those rows' gains. Returns the number of rows done.
+template <class Isa, class From, class To, class Product, std::size_t... kVector>
+NNFOLD_INLINE std::size_t scale_row_groups(const From* from, To* to, std::size_t rows, const float* gains,
+                                           Product& product, std::index_sequence<kVector...>) {
+  constexpr std::size_t kLength = sizeof...(kVector);
+  constexpr std::size_t kStep = kLanes<Isa>;
+  std::size_t row = 0;
+  for (; row + kStep <= rows; row += kStep, from += kStep * kLength, to += kStep * kLength) {
+    const Floats<Isa> group = load<Isa>(gains + row);
+    (store<Isa>(to + kVector * kStep,
+                product(load<Isa>(from + kVector * kStep),
+                        shuffle<Isa, RowOfLane<kLength, kVector * kStep>>(group, group))),
+     ...);
+  }
+  return row;
+}
+
+// A gain per value, and the windows 3x3 and 5x5.
+template <class Isa, class From, class To, class Product>
+NNFOLD_INLINE std::size_t scale_common_rows(const From* from, To* to, std::size_t rows, std::size_t length,
+                                            const float* gains, Product& product) {
+  switch (length) {
+    case 1: return scale_row_groups<Isa>(from, to, rows, gains, product, std::make_index_sequence<1>());
+    case 9: return scale_row_groups<Isa>(from, to, rows, gains, product, std::make_index_sequence<9>());
+    case 25: return scale_row_groups<Isa>(from, to, rows, gains, product, std::make_index_sequence<25>());
+    default: return 0;
+  }
+}
+
+template <class Isa, class From, class To, class Product>
+NNFOLD_INLINE void scale_rows_by_length(const From* from, To* to, std::size_t rows, std::size_t length,
+                                        const float* gains, Product& product) {
+  const std::size_t done = scale_common_rows<Isa>(from, to, rows, length, gains, product);
+  from += done * length;
+  to += done * length;
+  gains += done;
+  rows -= done;
+  switch (length < kLanes<Isa> ? 0 : (length + kLanes<Isa> - 1) / kLanes<Isa>) {
     case 1: return scale_short_rows<Isa, 1>(from, to, rows, length, gains, product);
     case 2: return scale_short_rows<Isa, 2>(from, to, rows, length, gains, product);
     case 3: return scale_short_rows<Isa, 3>(from, to, rows, length, gains, product);
     case 4: return scale_short_rows<Isa, 4>(from, to, rows, length, gains, product);
-    default: return scale_long_rows<Isa>(from, to, rows, length, gains, product);
+    default: return scale_any_rows<Isa>(from, to, rows, length, gains, product);
   }
-}
-
-template <class Isa>
-bool gains_are_ordinary(const float* gains, std::size_t count) {
-  RangeWatch<Isa> watch;
-  std::size_t i = 0;
-  for (; i + kLanes<Isa> <= count; i += kLanes<Isa>) watch.add(load<Isa>(gains + i));
-  for (; i < count; ++i) watch.add(Floats<Isa>(gains[i]));
-  return watch.finite() && watch.none_below(kSmallestFastGain);
 }
 
 template <class Isa, class From, class To>
 void scale_fast_or_carefully(const From* from, To* to, std::size_t rows, std::size_t length,
                              const float* gains) {
-  if (gains_are_ordinary<Isa>(gains, rows)) {
-    FastProduct<Isa> fast;
-    scale_piece<Isa>(from, to, rows, length, gains, fast);
-    if (fast.weights.finite() && fast.weights.none_below(kSmallestFastWeight)) return;
+  if (all_ordinary<Isa>(gains, rows)) {
+    FastProduct<Isa, From> fast;
+    scale_rows_by_length<Isa>(from, to, rows, length, gains, fast);
+    if (fast.surely_right() || all_ordinary<Isa>(from, rows * length)) return;
   }
   CarefulProduct<Isa> careful;
-  scale_piece<Isa>(from, to, rows, length, gains, careful);
+  scale_any_rows<Isa>(from, to, rows, length, gains, careful);
 }
 
 template <class Isa, class From, class To>
 void scale_rows(const From* from, To* to, std::size_t rows, std::size_t length, const float* gains) {
   constexpr std::size_t kPiece = 8192;  // Small enough that a second attempt finds it in cache.
   if (length == 0) return;
-  const std::size_t rows_at_once = length < kPiece ? kPiece / length : 1;
+  std::size_t rows_at_once = length < kPiece ? kPiece / length : 1;
+  if (rows_at_once > kLanes<Isa>) rows_at_once -= rows_at_once % kLanes<Isa>;  // Whole groups.
   for (std::size_t row = 0; row < rows; row += rows_at_once) {
     const std::size_t piece_rows = rows - row < rows_at_once ? rows - row : rows_at_once;
     for (std::size_t i = 0; i < length; i += kPiece) {
@@ -156,29 +220,6 @@ void scale_rows(const From* from, To* to, std::size_t rows, std::size_t length, 
                                    gains + row);
     }
   }
-}
-
-template <class Isa>
-void widen(const Half* from, float* to, std::size_t count) {
-  std::size_t i = 0;
-  for (; i + kLanes<Isa> <= count; i += kLanes<Isa>) store<Isa>(to + i, load<Isa>(from + i));
-  if (i < count) store_part<Isa>(to + i, load_part<Isa>(from + i, count - i), count - i);
-}
-
-// Two values per 32-bit lane: adding one to an exponent of all ones carries into that value's sign bit.
-template <class Isa>
-bool all_finite(const Half* values, std::size_t count) {
-  constexpr std::size_t kStep = 2 * kLanes<Isa>;
-  Ints<Isa> carries(0);
-  std::size_t i = 0;
-  for (; i + kStep <= count; i += kStep) {
-    typename Ints<Isa>::register_type pairs;
-    __builtin_memcpy(&pairs, values + i, sizeof pairs);
-    carries = carries | ((Ints<Isa>(pairs) & Ints<Isa>(0x7C007C00)) + Ints<Isa>(0x04000400));
-  }
-  bool finite = !xsimd::any((carries & Ints<Isa>(~0x7FFF7FFF)) != Ints<Isa>(0));
-  for (; i < count; ++i) finite = finite && (values[i] & 0x7C00) != 0x7C00;
-  return finite;
 }
 
 }  // namespace nnfold::kernels

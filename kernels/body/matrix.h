@@ -1,7 +1,7 @@
 // The executor's kernels. Weights are the left operand and stay in file order, so they can be streamed.
 #pragma once
 
-#include "kernels/body/vector.h"
+#include "kernels/body/lanes.h"
 
 namespace nnfold::kernels {
 
@@ -70,45 +70,91 @@ void multiply(const MatrixProduct& p) {
   multiply_rows<Isa, 1>(p, row);
 }
 
+// Dot products of kRows rows of a with kColumns rows of b, held in registers.
 template <class Isa, std::size_t kRows, std::size_t kColumns>
-void dot_tile(const MatrixProduct& p, std::size_t row, std::size_t column) {
-  const float* a = p.a + row * p.a_stride;
-  const float* b = p.b + column * p.b_stride;
-  Floats<Isa> sums[kRows * kColumns];
-  NNFOLD_UNROLL
-  for (Floats<Isa>& sum : sums) sum = Floats<Isa>(0.0F);
-  std::size_t k = 0;
-  for (; k + kLanes<Isa> <= p.k; k += kLanes<Isa>) {
+class DotTile {
+ public:
+  NNFOLD_INLINE DotTile(const MatrixProduct& p, std::size_t row, std::size_t column) {
+    const float* a = p.a + row * p.a_stride;
+    const float* b = p.b + column * p.b_stride;
     NNFOLD_UNROLL
-    for (std::size_t i = 0; i < kRows * kColumns; ++i) {
-      sums[i] = xsimd::fma(load<Isa>(a + i / kColumns * p.a_stride + k),
-                           load<Isa>(b + i % kColumns * p.b_stride + k), sums[i]);
+    for (std::size_t i = 0; i < kCount; ++i) sums_[i] = Floats<Isa>(0.0F);
+    const std::size_t odd = p.k % kLanes<Isa>;
+    if (odd != 0) add(a, p.a_stride, b, p.b_stride, first_lanes<Isa>(odd));
+    for (std::size_t k = odd; k < p.k; k += kLanes<Isa>)
+      add(a + k, p.a_stride, b + k, p.b_stride, Ints<Isa>(-1));
+  }
+
+  template <std::size_t kFirst = 0>
+  NNFOLD_INLINE void write(float* c, std::size_t c_stride) const {
+    float totals[kLanes<Isa>];
+    store<Isa>(totals, reduce_each<Isa, kCount - kFirst, Sum<Isa>>(sums_ + kFirst));
+    constexpr std::size_t kEnd = kFirst + kLanes<Isa> < kCount ? kFirst + kLanes<Isa> : kCount;
+    NNFOLD_UNROLL
+    for (std::size_t i = kFirst; i < kEnd; ++i)
+      c[i / kColumns * c_stride + i % kColumns] = totals[i - kFirst];
+    if constexpr (kEnd < kCount) write<kEnd>(c, c_stride);
+  }
+
+ private:
+  static constexpr std::size_t kCount = kRows * kColumns;
+
+  // Both sides are masked, as zero times infinity is not zero.
+  NNFOLD_INLINE void add(const float* a, std::size_t a_stride, const float* b, std::size_t b_stride,
+                         Ints<Isa> mask) {
+    Floats<Isa> right[kColumns];
+    NNFOLD_UNROLL
+    for (std::size_t c = 0; c < kColumns; ++c) right[c] = load_masked<Isa>(b + c * b_stride, mask);
+    NNFOLD_UNROLL
+    for (std::size_t r = 0; r < kRows; ++r) {
+      const Floats<Isa> left = load_masked<Isa>(a + r * a_stride, mask);
+      NNFOLD_UNROLL
+      for (std::size_t c = 0; c < kColumns; ++c)
+        sums_[r * kColumns + c] = xsimd::fma(left, right[c], sums_[r * kColumns + c]);
     }
   }
-  NNFOLD_UNROLL
-  for (std::size_t i = 0; i < kRows * kColumns; ++i) {
-    const std::size_t r = i / kColumns;
-    const std::size_t c = i % kColumns;
-    float sum = sum_lanes<Isa>(sums[i]);
-    for (std::size_t tail = k; tail < p.k; ++tail) sum += a[r * p.a_stride + tail] * b[c * p.b_stride + tail];
-    p.c[(row + r) * p.c_stride + column + c] = sum;
+
+  Floats<Isa> sums_[kCount];
+};
+
+template <class Isa, std::size_t kRows, std::size_t kColumns>
+void dot_tiles(MatrixProduct p, std::size_t row, std::size_t end, std::size_t column) {
+  for (; row < end; row += kRows) {
+    DotTile<Isa, kRows, kColumns>(p, row, column).write(p.c + row * p.c_stride + column, p.c_stride);
   }
 }
 
+// Rows [row, end), a multiple of kRows.
 template <class Isa, std::size_t kRows>
-void dot_rows(const MatrixProduct& p, std::size_t& row) {
-  for (; row + kRows <= p.m; row += kRows) {
-    std::size_t column = 0;
-    for (; column + 2 <= p.n; column += 2) dot_tile<Isa, kRows, 2>(p, row, column);
-    if (column < p.n) dot_tile<Isa, kRows, 1>(p, row, column);
+void dot_rows(const MatrixProduct& p, std::size_t row, std::size_t end) {
+  std::size_t column = 0;
+  if constexpr (Isa::kTileRows >= 6) {  // Twelve sums fit in the registers.
+    for (; column + 3 <= p.n && column + 4 != p.n; column += 3) dot_tiles<Isa, kRows, 3>(p, row, end, column);
+  }
+  for (; column + 2 <= p.n; column += 2) dot_tiles<Isa, kRows, 2>(p, row, end, column);
+  if (column < p.n) dot_tiles<Isa, kRows, 1>(p, row, end, column);
+}
+
+// For rows that do not fill one vector.
+template <class Isa>
+void dot_scalars(const MatrixProduct& p) {
+  for (std::size_t row = 0; row < p.m; ++row) {
+    for (std::size_t column = 0; column < p.n; ++column) {
+      float sum = 0;
+      for (std::size_t k = 0; k < p.k; ++k) sum += p.a[row * p.a_stride + k] * p.b[column * p.b_stride + k];
+      p.c[row * p.c_stride + column] = sum;
+    }
   }
 }
 
 template <class Isa>
 void multiply_transposed(const MatrixProduct& p) {
-  std::size_t row = 0;
-  dot_rows<Isa, 4>(p, row);
-  dot_rows<Isa, 1>(p, row);
+  if (p.k < kLanes<Isa>) return dot_scalars<Isa>(p);
+  const std::size_t band = 4 * (1024 / p.k + 1);  // Rows that stay in L1 while the columns pass.
+  const std::size_t tiled = p.m - p.m % 4;
+  for (std::size_t row = 0; row < tiled; row += band)
+    dot_rows<Isa, 4>(p, row, row + band < tiled ? row + band : tiled);
+  if (tiled < p.m) dot_rows<Isa, 1>(p, tiled, p.m);
 }
 
 template <class Isa, std::size_t kVectors>

@@ -2,6 +2,7 @@
 
 #include "kernels/body/compare.h"
 #include "kernels/body/fold.h"
+#include "kernels/body/half.h"
 #include "kernels/body/matrix.h"
 #include "kernels/isa/tables.h"
 

@@ -8,7 +8,7 @@
 #include "kernels/kernels.h"
 
 #define NNFOLD_INLINE inline __attribute__((always_inline))
-#define NNFOLD_UNROLL _Pragma("GCC unroll 16")
+#define NNFOLD_UNROLL _Pragma("GCC unroll 32")
 
 namespace nnfold::kernels {
 
@@ -51,11 +51,12 @@ NNFOLD_INLINE void store(Half* to, Floats<Isa> x) {
   Isa::narrow(to, x);
 }
 
-// The first `count` lanes; the others are zero.
+// The first `count` lanes; the others are zero. A call to memcpy would make the caller spill its vectors.
 template <class Isa, class T>
 NNFOLD_INLINE Floats<Isa> load_part(const T* from, std::size_t count) {
-  T lanes[kLanes<Isa>] = {};
-  __builtin_memcpy(lanes, from, count * sizeof(T));
+  T lanes[kLanes<Isa>];
+  NNFOLD_UNROLL
+  for (std::size_t i = 0; i < kLanes<Isa>; ++i) lanes[i] = i < count ? from[i] : T{};
   return load<Isa>(lanes);
 }
 
@@ -64,24 +65,6 @@ NNFOLD_INLINE void store_part(T* to, Floats<Isa> x, std::size_t count) {
   T lanes[kLanes<Isa>];
   store<Isa>(lanes, x);
   __builtin_memcpy(to, lanes, count * sizeof(T));
-}
-
-template <class Isa>
-NNFOLD_INLINE float sum_lanes(Floats<Isa> x) {
-#if XSIMD_VERSION_MAJOR >= 9
-  return xsimd::reduce_add(x);
-#else
-  return xsimd::hadd(x);
-#endif
-}
-
-template <class Isa>
-NNFOLD_INLINE std::int32_t max_lane(Ints<Isa> x) {
-  std::int32_t lanes[kLanes<Isa>];
-  x.store_unaligned(lanes);
-  std::int32_t most = lanes[0];
-  for (const std::int32_t lane : lanes) most = lane > most ? lane : most;
-  return most;
 }
 
 }  // namespace nnfold::kernels
