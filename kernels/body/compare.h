@@ -100,6 +100,7 @@ NNFOLD_INLINE void compare_group(const float* original, const float* actual, std
                                  RowComparison* results) {
   Floats<Isa> log_ratios[kLanes<Isa>], squares[kLanes<Isa>];
   for (std::size_t r = count; r < kLanes<Isa>; ++r) log_ratios[r] = squares[r] = Floats<Isa>(0.0F);
+#pragma GCC unroll 1  // Unrolled, the rows would not fit in the registers of ARMv7.
   for (std::size_t r = 0; r < count; ++r, original += length, actual += length) {
     RowScan<Isa> row{Floats<Isa>(gains[r]), Floats<Isa>(floor)};
     squares[r] = Reader::scan(row, original, actual, length);

@@ -78,52 +78,59 @@ struct CarefulProduct {
   }
 };
 
+// Consecutive vectors, except that the last starts at `last`. All loads come first: the compiler cannot move
+// one past a store, and an in-order core would wait for each.
+template <class Isa, std::size_t kVectors, class From, class To, class Product>
+NNFOLD_INLINE void scale_vectors(const From* from, To* to, const Floats<Isa> (&gains)[kVectors],
+                                 Product& product, std::size_t last = (kVectors - 1) * kLanes<Isa>) {
+  Floats<Isa> values[kVectors];
+  NNFOLD_UNROLL
+  for (std::size_t v = 0; v < kVectors; ++v)
+    values[v] = load<Isa>(from + (v + 1 < kVectors ? v * kLanes<Isa> : last));
+  NNFOLD_UNROLL
+  for (std::size_t v = 0; v < kVectors; ++v) values[v] = product(values[v], gains[v]);
+  NNFOLD_UNROLL
+  for (std::size_t v = 0; v < kVectors; ++v)
+    store<Isa>(to + (v + 1 < kVectors ? v * kLanes<Isa> : last), values[v]);
+}
+
+// The loops below take and return the product by value, which keeps its watch in a register.
+
 // Rows of at least kVectors - 1 whole vectors and at most kVectors. The last vector of a row ends with it and
 // overlaps the one before, so there is no tail.
 template <class Isa, std::size_t kVectors, class From, class To, class Product>
-NNFOLD_INLINE void scale_short_rows(const From* from, To* to, std::size_t rows, std::size_t length,
-                                    const float* gains, Product& product) {
-  const std::size_t last = length - kLanes<Isa>;
+NNFOLD_OUTLINE Product scale_short_rows(const From* from, To* to, std::size_t rows, std::size_t length,
+                                        const float* gains, Product product) {
   for (std::size_t row = 0; row < rows; ++row, from += length, to += length) {
-    const Floats<Isa> gain(gains[row]);
+    Floats<Isa> copies[kVectors];
     NNFOLD_UNROLL
-    for (std::size_t v = 0; v < kVectors; ++v) {
-      const std::size_t i = v + 1 < kVectors ? v * kLanes<Isa> : last;
-      store<Isa>(to + i, product(load<Isa>(from + i), gain));
-    }
+    for (Floats<Isa>& copy : copies) copy = Floats<Isa>(gains[row]);
+    scale_vectors<Isa>(from, to, copies, product, length - kLanes<Isa>);
   }
+  return product;
 }
 
 template <class Isa, class From, class To, class Product>
-NNFOLD_INLINE void scale_long_rows(const From* from, To* to, std::size_t rows, std::size_t length,
-                                   const float* gains, Product& product) {
+NNFOLD_OUTLINE Product scale_long_rows(const From* from, To* to, std::size_t rows, std::size_t length,
+                                       const float* gains, Product product) {
   constexpr std::size_t kStep = kLanes<Isa>;
-  constexpr std::size_t kVectors = 4;
-  for (std::size_t row = 0; row < rows; ++row) {
+  const std::size_t rest = length % (4 * kStep);
+  for (std::size_t row = 0; row < rows; ++row, from += rest, to += rest) {
     const Floats<Isa> gain(gains[row]);
-    const From* const end = from + length;
-    for (const From* const stop = end - length % (kVectors * kStep); from != stop;
-         from += kVectors * kStep, to += kVectors * kStep) {
-      // All loads come first: the compiler cannot move one past a store, and an in-order core would wait.
-      Floats<Isa> products[kVectors];
-      NNFOLD_UNROLL
-      for (std::size_t v = 0; v < kVectors; ++v) products[v] = product(load<Isa>(from + v * kStep), gain);
-      NNFOLD_UNROLL
-      for (std::size_t v = 0; v < kVectors; ++v) store<Isa>(to + v * kStep, products[v]);
+    for (const From* const stop = from + (length - rest); from != stop; from += 4 * kStep, to += 4 * kStep) {
+      scale_vectors<Isa>(from, to, {gain, gain, gain, gain}, product);
     }
-    const std::size_t rest = length % (kVectors * kStep);
     for (std::size_t i = 0; i + kStep < rest; i += kStep)
-      store<Isa>(to + i, product(load<Isa>(from + i), gain));
-    from = end;
-    to += rest;
-    if (rest != 0) store<Isa>(to - kStep, product(load<Isa>(from - kStep), gain));
+      scale_vectors<Isa>(from + i, to + i, {gain}, product);
+    if (rest != 0) scale_vectors<Isa>(from + rest - kStep, to + rest - kStep, {gain}, product);
   }
+  return product;
 }
 
 // Rows shorter than a vector. Each store runs on into the next rows, which then overwrite it.
 template <class Isa, class From, class To, class Product>
-NNFOLD_INLINE void scale_tiny_rows(const From* from, To* to, std::size_t rows, std::size_t length,
-                                   const float* gains, Product& product) {
+NNFOLD_OUTLINE Product scale_tiny_rows(const From* from, To* to, std::size_t rows, std::size_t length,
+                                       const float* gains, Product product) {
   const std::size_t count = rows * length;
   std::size_t i = 0;
   for (; i + kLanes<Isa> <= count; i += length) {
@@ -132,13 +139,14 @@ NNFOLD_INLINE void scale_tiny_rows(const From* from, To* to, std::size_t rows, s
   for (; i < count; i += length) {
     store_part<Isa>(to + i, product(load_part<Isa>(from + i, length), Floats<Isa>(*gains++)), length);
   }
+  return product;
 }
 
 template <class Isa, class From, class To, class Product>
-NNFOLD_INLINE void scale_any_rows(const From* from, To* to, std::size_t rows, std::size_t length,
-                                  const float* gains, Product& product) {
+NNFOLD_INLINE Product scale_any_rows(const From* from, To* to, std::size_t rows, std::size_t length,
+                                     const float* gains, Product product) {
   if (length < kLanes<Isa>) return scale_tiny_rows<Isa>(from, to, rows, length, gains, product);
-  scale_long_rows<Isa>(from, to, rows, length, gains, product);
+  return scale_long_rows<Isa>(from, to, rows, length, gains, product);
 }
 
 template <std::size_t kLength, std::size_t kFirst>
@@ -147,44 +155,40 @@ struct RowOfLane {
   static constexpr std::size_t kSource = (kFirst + kLane) / kLength;
 };
 
-// As many rows as there are lanes fill kLength vectors exactly, so no store overlaps another or loses its
-// alignment. Each vector's gains are a shuffle of those rows' gains. Returns the number of rows done.
-template <class Isa, class From, class To, class Product, std::size_t... kVector>
-NNFOLD_INLINE std::size_t scale_row_groups(const From* from, To* to, std::size_t rows, const float* gains,
-                                           Product& product, std::index_sequence<kVector...>) {
-  constexpr std::size_t kLength = sizeof...(kVector);
+// The values from kFirst on, a few vectors at a time.
+template <class Isa, std::size_t kLength, std::size_t kFirst, class From, class To, class Product,
+          std::size_t... kVector>
+NNFOLD_INLINE void scale_group(const From* from, To* to, Floats<Isa> gains, Product& product,
+                               std::index_sequence<kVector...> step) {
+  scale_vectors<Isa>(from + kFirst, to + kFirst,
+                     {shuffle<Isa, RowOfLane<kLength, kFirst + kVector * kLanes<Isa>>>(gains, gains)...},
+                     product);
+  constexpr std::size_t kNext = kFirst + sizeof...(kVector) * kLanes<Isa>;
+  if constexpr (kNext < kLength * kLanes<Isa>)
+    scale_group<Isa, kLength, kNext>(from, to, gains, product, step);
+}
+
+// Rows of kSide * kSide values. As many rows as there are lanes fill a whole number of vectors, so no store
+// overlaps another or loses its alignment. Each vector's gains are a shuffle of those rows' gains.
+template <class Isa, std::size_t kSide, class From, class To, class Product>
+NNFOLD_OUTLINE Product scale_square_rows(const From* from, To* to, std::size_t rows, const float* gains,
+                                         Product product) {
+  constexpr std::size_t kLength = kSide * kSide;
   constexpr std::size_t kStep = kLanes<Isa>;
-  std::size_t row = 0;
-  for (; row + kStep <= rows; row += kStep, from += kStep * kLength, to += kStep * kLength) {
-    const Floats<Isa> group = load<Isa>(gains + row);
-    (store<Isa>(to + kVector * kStep,
-                product(load<Isa>(from + kVector * kStep),
-                        shuffle<Isa, RowOfLane<kLength, kVector * kStep>>(group, group))),
-     ...);
+  for (; rows >= kStep; rows -= kStep, gains += kStep, from += kStep * kLength, to += kStep * kLength) {
+    scale_group<Isa, kLength, 0>(from, to, load<Isa>(gains), product, std::make_index_sequence<kSide>());
   }
-  return row;
-}
-
-// A gain per value, and the windows 3x3 and 5x5.
-template <class Isa, class From, class To, class Product>
-NNFOLD_INLINE std::size_t scale_common_rows(const From* from, To* to, std::size_t rows, std::size_t length,
-                                            const float* gains, Product& product) {
-  switch (length) {
-    case 1: return scale_row_groups<Isa>(from, to, rows, gains, product, std::make_index_sequence<1>());
-    case 9: return scale_row_groups<Isa>(from, to, rows, gains, product, std::make_index_sequence<9>());
-    case 25: return scale_row_groups<Isa>(from, to, rows, gains, product, std::make_index_sequence<25>());
-    default: return 0;
-  }
+  return rows == 0 ? product : scale_any_rows<Isa>(from, to, rows, kLength, gains, product);
 }
 
 template <class Isa, class From, class To, class Product>
-NNFOLD_INLINE void scale_rows_by_length(const From* from, To* to, std::size_t rows, std::size_t length,
-                                        const float* gains, Product& product) {
-  const std::size_t done = scale_common_rows<Isa>(from, to, rows, length, gains, product);
-  from += done * length;
-  to += done * length;
-  gains += done;
-  rows -= done;
+NNFOLD_INLINE Product scale_rows_by_length(const From* from, To* to, std::size_t rows, std::size_t length,
+                                           const float* gains, Product product) {
+  if (length == 1) return scale_square_rows<Isa, 1>(from, to, rows, gains, product);
+  if constexpr (Isa::kCheapShuffles) {
+    if (length == 9) return scale_square_rows<Isa, 3>(from, to, rows, gains, product);
+    if (length == 25) return scale_square_rows<Isa, 5>(from, to, rows, gains, product);
+  }
   switch (length < kLanes<Isa> ? 0 : (length + kLanes<Isa> - 1) / kLanes<Isa>) {
     case 1: return scale_short_rows<Isa, 1>(from, to, rows, length, gains, product);
     case 2: return scale_short_rows<Isa, 2>(from, to, rows, length, gains, product);
@@ -198,12 +202,10 @@ template <class Isa, class From, class To>
 void scale_fast_or_carefully(const From* from, To* to, std::size_t rows, std::size_t length,
                              const float* gains) {
   if (all_ordinary<Isa>(gains, rows)) {
-    FastProduct<Isa, From> fast;
-    scale_rows_by_length<Isa>(from, to, rows, length, gains, fast);
+    const auto fast = scale_rows_by_length<Isa>(from, to, rows, length, gains, FastProduct<Isa, From>());
     if (fast.surely_right() || all_ordinary<Isa>(from, rows * length)) return;
   }
-  CarefulProduct<Isa> careful;
-  scale_any_rows<Isa>(from, to, rows, length, gains, careful);
+  scale_any_rows<Isa>(from, to, rows, length, gains, CarefulProduct<Isa>());
 }
 
 template <class Isa, class From, class To>

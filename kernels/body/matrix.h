@@ -7,7 +7,7 @@ namespace nnfold::kernels {
 
 // kRows rows of c by kVectors vectors, held in registers for the whole reduction.
 template <class Isa, std::size_t kRows, std::size_t kVectors>
-void multiply_tile(const MatrixProduct& p, std::size_t row, std::size_t column) {
+NNFOLD_OUTLINE void multiply_tile(const MatrixProduct& p, std::size_t row, std::size_t column) {
   Floats<Isa> sums[kRows][kVectors];
   const float* a[kRows];
   NNFOLD_UNROLL

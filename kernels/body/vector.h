@@ -1,6 +1,7 @@
 // What the kernel bodies need beyond xsimd, in a form that versions 8 to 14 all accept.
 //
-// An `Isa` supplies Arch, kTileRows, kByLane, and widen and narrow for one vector of fp16 values.
+// An `Isa` supplies Arch, kTileRows, kByLane, kCheapShuffles, and widen and narrow for one vector of fp16
+// values.
 #pragma once
 
 #include <xsimd/xsimd.hpp>
@@ -8,6 +9,8 @@
 #include "kernels/kernels.h"
 
 #define NNFOLD_INLINE inline __attribute__((always_inline))
+// For a hot loop that should have all the registers to itself.
+#define NNFOLD_OUTLINE __attribute__((noinline))
 #define NNFOLD_UNROLL _Pragma("GCC unroll 32")
 
 namespace nnfold::kernels {

@@ -7,6 +7,7 @@ struct Avx2 {
   using Arch = xsimd::fma3<xsimd::avx2>;
   static constexpr std::size_t kTileRows = 6;
   static constexpr bool kByLane = false;
+  static constexpr bool kCheapShuffles = true;
 
   static NNFOLD_INLINE xsimd::batch<float, Arch> widen(const Half* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));

@@ -7,6 +7,7 @@ struct Avx512 {
   using Arch = xsimd::avx512f;
   static constexpr std::size_t kTileRows = 8;
   static constexpr bool kByLane = false;
+  static constexpr bool kCheapShuffles = true;
 
   static NNFOLD_INLINE xsimd::batch<float, Arch> widen(const Half* from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));

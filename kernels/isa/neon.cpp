@@ -8,10 +8,12 @@ struct Neon {
   using Arch = xsimd::neon64;
   static constexpr std::size_t kTileRows = 8;
   static constexpr bool kByLane = true;
+  static constexpr bool kCheapShuffles = true;
 #else
   using Arch = xsimd::neon;
   static constexpr std::size_t kTileRows = 4;
   static constexpr bool kByLane = false;
+  static constexpr bool kCheapShuffles = false;  // Their index tables crowd the 16 registers.
 #endif
   using F = xsimd::batch<float, Arch>;
 

@@ -10,6 +10,7 @@ struct Sse2 {
   using I = xsimd::batch<std::int32_t, Arch>;
   static constexpr std::size_t kTileRows = 4;
   static constexpr bool kByLane = false;
+  static constexpr bool kCheapShuffles = true;
 
   static constexpr std::int32_t kRebias = (127 - 15) << 23;
   static constexpr std::int32_t kSmallestNormalHalf = (127 - 14) << 23;

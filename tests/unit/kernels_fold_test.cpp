@@ -248,7 +248,7 @@ TEST_P(HalfKernels, TellWhichHalvesAreFinite) {
 }
 
 TEST_P(HalfKernels, FindOneInfinityAnywhere) {
-  for (std::size_t count = 0; count <= 10 * lanes_ + 1; ++count) {
+  for (std::size_t count = 0; count <= 18 * lanes_ + 1; ++count) {
     for (const Place place : kPlaces) {
       Half* run = halves_.output(count, place);
       std::fill_n(run, count, Half{0xFBFF});
