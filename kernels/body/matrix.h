@@ -19,13 +19,9 @@ NNFOLD_OUTLINE void multiply_tile(const MatrixProduct& p, std::size_t row, std::
   const float* b = p.b + column;
   const std::size_t b_stride = p.b_stride;
   const std::size_t depth = p.k;
+  const std::size_t single_steps = Isa::kByLane ? depth % kLanes<Isa> : depth;
   std::size_t k = 0;
-  if constexpr (Isa::kByLane) {
-    for (; k + kLanes<Isa> <= depth; k += kLanes<Isa>, b += kLanes<Isa> * b_stride) {
-      Isa::accumulate_by_lane(sums, a, k, b, b_stride);
-    }
-  }
-  for (; k < depth; ++k, b += b_stride) {
+  for (; k < single_steps; ++k, b += b_stride) {
     Floats<Isa> right[kVectors];
     NNFOLD_UNROLL
     for (std::size_t v = 0; v < kVectors; ++v) right[v] = load<Isa>(b + v * kLanes<Isa>);
@@ -34,6 +30,11 @@ NNFOLD_OUTLINE void multiply_tile(const MatrixProduct& p, std::size_t row, std::
       const Floats<Isa> left(a[r][k]);
       NNFOLD_UNROLL
       for (std::size_t v = 0; v < kVectors; ++v) sums[r][v] = xsimd::fma(left, right[v], sums[r][v]);
+    }
+  }
+  if constexpr (Isa::kByLane) {
+    for (; k < depth; k += kLanes<Isa>, b += kLanes<Isa> * b_stride) {
+      Isa::accumulate_by_lane(sums, a, k, b, b_stride);
     }
   }
   NNFOLD_UNROLL

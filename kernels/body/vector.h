@@ -67,7 +67,10 @@ template <class Isa, class T>
 NNFOLD_INLINE void store_part(T* to, Floats<Isa> x, std::size_t count) {
   T lanes[kLanes<Isa>];
   store<Isa>(lanes, x);
-  __builtin_memcpy(to, lanes, count * sizeof(T));
+  NNFOLD_UNROLL
+  for (std::size_t i = 0; i < kLanes<Isa>; ++i) {
+    if (i < count) to[i] = lanes[i];
+  }
 }
 
 }  // namespace nnfold::kernels
