@@ -75,8 +75,8 @@ std::vector<std::string> Destination::write(Model& model, WeightStorage storage,
 FileDestination::FileDestination(const ModelSource& input, const std::string& param_path,
                                  const std::string& bin_path, bool survive_kill)
     : options_{.sync = check_output_paths(input, param_path, bin_path), .survive_kill = survive_kill},
-      param_(param_path),
-      bin_(bin_path.empty() ? weights_path(param_path) : bin_path) {}
+      param_(param_path, survive_kill),
+      bin_(bin_path.empty() ? weights_path(param_path) : bin_path, survive_kill) {}
 
 void FileDestination::commit() { publish(std::array{&bin_, &param_}, options_); }
 

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <tuple>
 
 #include "base/error.h"
 
@@ -53,7 +54,7 @@ class BlockedSignals {
 
 }  // namespace
 
-PendingFile::PendingFile(const std::string& path) : path_(path) {
+PendingFile::PendingFile(const std::string& path, bool survive_kill) : path_(path) {
   const std::filesystem::path target = follow_links(path);
   target_ = target.string();
   folder_ = target.has_parent_path() ? target.parent_path().string() : ".";
@@ -76,10 +77,14 @@ PendingFile::PendingFile(const std::string& path) : path_(path) {
 #else
   named_ = !descriptor_.is_open() || ::access(descriptor_path(descriptor_).c_str(), F_OK) != 0;
 #endif
+  if (named_ && survive_kill) janitor_.emplace(temporary_);
   if (named_)
     descriptor_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));
   if (!descriptor_.is_open()) fail_with_errno(path_, "write");
-  if (exists) ::fchmod(descriptor_.get(), mode);  // The umask may have taken bits away. FAT has none to set.
+  if (!exists) return;
+  // Neither may succeed: only root can give a file away, and FAT has no modes.
+  std::ignore = ::fchown(descriptor_.get(), existing.st_uid, existing.st_gid);
+  ::fchmod(descriptor_.get(), mode);  // The umask may have taken bits away.
 }
 
 PendingFile::~PendingFile() {
@@ -121,6 +126,7 @@ class Publication {
       // While the old file is open, replacing it frees no blocks, which would take many milliseconds.
       steps_.push_back({file, descriptor_path(file->descriptor_),
                         Descriptor(::open(file->target_.c_str(), O_PATH | O_CLOEXEC))});
+      if (!steps_.back().old.is_open() && errno != ENOENT) fail_with_errno(file->path_, "write");
     }
   }
 
@@ -137,10 +143,12 @@ class Publication {
     }
   }
 
+  // Can be called again, and then goes on from where it was killed.
   void commit() {
     started_ = true;
     const bool done = each(&Step::name) && each(&Step::keep_old) && each(&Step::replace);
     for (Step& step : steps_) step.finish(done);
+    finished_ = true;
   }
 
   // A session of its own keeps the child out of reach of signals to the process group.
@@ -155,7 +163,7 @@ class Publication {
     if (child < 0) return commit();
     ::waitpid(child, nullptr, 0);
     // Emulators run the child in a copy of the memory, so its outcome has to be read from the folder.
-    if (!started_ && !each(&Step::is_in_place)) commit();
+    if (started_ ? !finished_ : !each(&Step::is_in_place)) commit();
   }
 
   void report() const {
@@ -172,19 +180,22 @@ class Publication {
     bool backed_up = false, replaced = false;
 
     bool name() {
-      file->named_ = file->named_ || ::linkat(AT_FDCWD, nameless_path.c_str(), AT_FDCWD,
-                                              file->temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+      file->named_ = file->named_ || replaced ||
+                     ::linkat(AT_FDCWD, nameless_path.c_str(), AT_FDCWD, file->temporary_.c_str(),
+                              AT_SYMLINK_FOLLOW) == 0 ||
+                     errno == EEXIST;
       return file->named_;
     }
     bool keep_old() {
-      const char* target = file->target_.c_str();
+      if (backed_up || !old.is_open()) return true;
+      const char *target = file->target_.c_str(), *backup = file->backup_.c_str();
       // Without hard links the old file has to step aside.
-      backed_up = old.is_open() && (::link(target, file->backup_.c_str()) == 0 ||
-                                    ::rename(target, file->backup_.c_str()) == 0);
-      return backed_up || !old.is_open();
+      backed_up = ::link(target, backup) == 0 || ::access(backup, F_OK) == 0 || ::rename(target, backup) == 0;
+      return backed_up;
     }
     bool replace() {
-      replaced = ::rename(file->temporary_.c_str(), file->target_.c_str()) == 0;
+      replaced = ::rename(file->temporary_.c_str(), file->target_.c_str()) == 0 ||
+                 (errno == ENOENT && is_in_place());
       return replaced;
     }
     bool is_in_place() {
@@ -216,7 +227,7 @@ class Publication {
   std::vector<Step> steps_;
   const PendingFile* failed_ = nullptr;
   int error_ = 0;
-  bool started_ = false;
+  bool started_ = false, finished_ = false;
 };
 
 void publish(std::span<PendingFile* const> files, const PublishOptions& options) {

@@ -1,17 +1,20 @@
 // Output files that take their names only when they are complete. docs/formats.md says what is guaranteed.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
+#include "format/janitor.h"
 #include "format/sink.h"
 
 namespace nnfold {
 
 // Has no name until it is published, where the file system allows that, so not even SIGKILL leaves litter.
+// Elsewhere it has a hidden name, which with `survive_kill` a Janitor removes.
 class PendingFile : public ByteSink {
  public:
-  explicit PendingFile(const std::string& path);
+  explicit PendingFile(const std::string& path, bool survive_kill = false);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile() override;
@@ -29,6 +32,7 @@ class PendingFile : public ByteSink {
   Descriptor descriptor_;
   std::int64_t size_ = 0;
   bool named_ = false;  // It lies at temporary_.
+  std::optional<Janitor> janitor_;
 };
 
 struct PublishOptions {
