@@ -18,10 +18,11 @@ Storage storage_of_tag(std::uint32_t tag) {
   }
 }
 
-// Gives custom layers their stated bytes as one tensor, and returns the advice for those that have none
-// stated.
+// Gives custom layers their stated bytes as one tensor. Returns the advice for a .bin that does not fit,
+// unless all of them are known to have no weights.
 std::string add_custom_tensors(Model& model, const CustomBytes& custom_bytes) {
   std::set<std::string_view> unstated;
+  bool any_stated = false;
   for (Layer& layer : model.layers) {
     if (layer.type != Type::Custom) continue;
     auto stated = custom_bytes.find(layer.name);
@@ -29,13 +30,14 @@ std::string add_custom_tensors(Model& model, const CustomBytes& custom_bytes) {
     if (stated == custom_bytes.end()) {
       unstated.insert(layer.custom_type);
     } else if (stated->second > 0) {
+      any_stated = true;
       layer.tensors = {{.storage = Storage::Opaque,
                         .written = Storage::Opaque,
                         .count = stated->second,
                         .row_length = stated->second}};
     }
   }
-  if (unstated.empty()) return "";
+  if (unstated.empty()) return any_stated ? "; check --custom-bytes" : "";
   return fmt::format(
       "; the custom layers ({}) may have weights: state them with --custom-bytes TYPE=BYTES (or "
       "LAYER=BYTES), or with --treat TYPE=BUILTIN",

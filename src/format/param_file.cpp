@@ -17,6 +17,11 @@ namespace {
 
 bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\v' || c == '\f'; }
 
+// Found while looking ahead, so it is not about the layer that is being read.
+struct LineError : Error {
+  using Error::Error;
+};
+
 // ncnn reads a stream of words; lines matter only to messages and to where a value ends.
 class Words {
  public:
@@ -68,9 +73,10 @@ class Words {
     ++line_number_;
     std::size_t end = 0;
     for (; end < unread_.size() && unread_[end] != '\n' && unread_[end] != '\r'; ++end) {
-      if (unread_[end] == '\0') fail("the text holds a NUL byte; the file is damaged");
+      if (unread_[end] == '\0') throw LineError("the text holds a NUL byte; the file is damaged");
     }
-    if (end > limits::kLineBytes) fail("the line exceeds the limit of {} bytes", limits::kLineBytes);
+    if (end > limits::kLineBytes)
+      throw LineError(fmt::format("the line exceeds the limit of {} bytes", limits::kLineBytes));
     line_ = unread_.substr(0, end);
     unread_.remove_prefix(std::min(unread_.size(), end + (unread_.substr(end, 2) == "\r\n" ? 2 : 1)));
   }
@@ -123,7 +129,8 @@ class ParamReader {
     try {
       read_file();
     } catch (const Error& error) {
-      if (!inside_layer_) fail("{}:{}: {}", model_.name, words_.line_number(), error.what());
+      if (!inside_layer_ || dynamic_cast<const LineError*>(&error) != nullptr)
+        fail("{}:{}: {}", model_.name, words_.line_number(), error.what());
       fail("{}: {}", model_.place(model_.layers.back()), error.what());
     }
     return std::move(model_);
