@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <array>
+#include <charconv>
 
+#include "base/limits.h"
 #include "cli/console.h"
 
 namespace nnfold::cli {
@@ -29,9 +32,21 @@ Exit status: 0 done or agree, 1 differ, 2 bad input, usage or I/O, 3 could not c
 template <class T>
 T number(const std::string& text, const std::string& option) {
   T value{};
-  if (text.empty() || !CLI::detail::lexical_cast(text, value))
-    throw CLI::ValidationError(option, fmt::format("'{}' is no number of the right kind", text));
+  bool valid = false;
+  if constexpr (std::is_integral_v<T>) {  // CLI11 would read 010 as eight.
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    valid = error == std::errc() && end == text.data() + text.size();
+  } else {
+    valid = !text.empty() && CLI::detail::lexical_cast(text, value);
+  }
+  if (!valid) throw CLI::ValidationError(option, fmt::format("'{}' is no number of the right kind", text));
   return value;
+}
+
+template <class T>
+CLI::Option* add_number(CLI::App& app, const char* option, T& value, const std::string& help) {
+  const auto store = [option, &value](const std::string& text) { value = number<T>(text, option); };
+  return app.add_option_function<std::string>(option, store, help)->type_name("N");
 }
 
 // NAME=VALUE, any number of times. Names may hold '=', so only a path is split at the first one.
@@ -169,10 +184,9 @@ class Parser {
               });
     app.add_option("--json", arguments_.json, "Write the full report as JSON; - is standard output")
         ->type_name("FILE");
-    app.add_option("--seed", o.seed, "For probes, inputs and random weights")->type_name("N");
-    app.add_option("--threads", o.threads, "Default: one per core")
-        ->type_name("N")
-        ->check(CLI::PositiveNumber.description(""));
+    add_number(app, "--seed", o.seed, "For probes, inputs and random weights");
+    add_number(app, "--threads", o.threads, "Default: one per core, up to 8")
+        ->check(CLI::Range(1, limits::kThreads).description(""));
     app.add_option("--isa", o.isa, "Default: the last that --version lists")->type_name("NAME");
     app.add_flag("-q,--quiet", arguments_.quiet, "Print only failures");
   }
@@ -234,12 +248,17 @@ class Parser {
   std::vector<std::string> bins_;
 };
 
+bool is_option(std::string_view word) { return word.starts_with('-'); }
+
+bool lacks_command(int argc, char** argv) {
+  return argc > 1 && !is_option(argv[1]) &&
+         std::find(kCommands.begin(), kCommands.end(), std::string_view(argv[1])) == kCommands.end();
+}
+
+// That form opens with four paths.
 bool is_ncnnoptimize_form(int argc, char** argv) {
   if (argc > 0 && std::string_view(argv[0]).ends_with("ncnnoptimize")) return true;
-  if (argc < 2) return false;
-  const std::string_view first = argv[1];
-  return std::find(kCommands.begin(), kCommands.end(), first) == kCommands.end() && !first.starts_with('-') &&
-         (argc > 5 || first.find('.') != std::string_view::npos);
+  return lacks_command(argc, argv) && argc > 4 && std::none_of(argv + 1, argv + 5, is_option);
 }
 
 }  // namespace
@@ -248,6 +267,10 @@ std::variant<Arguments, int> parse_arguments(int argc, char** argv) {
   Parser parser;
   if (is_ncnnoptimize_form(argc, argv)) {
     parser.define_ncnnoptimize_form();
+  } else if (lacks_command(argc, argv)) {
+    print_error(fmt::format("there is no command '{}'; there are {}; see nnfold --help", argv[1],
+                            fmt::join(kCommands, ", ")));
+    return kUsageStatus;
   } else {
     parser.define_commands();
   }

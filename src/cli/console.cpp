@@ -13,6 +13,10 @@ namespace {
 std::string printable(std::string text) {
   std::replace_if(
       text.begin(), text.end(), [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7F; }, '?');
+  // U+0080 to U+009F are controls too.
+  for (std::size_t at = 0; (at = text.find('\xC2', at)) != std::string::npos; ++at) {
+    if ((text[at + 1] & 0xE0) == 0x80) text.replace(at, 2, "?");
+  }
   return text;
 }
 

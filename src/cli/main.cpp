@@ -1,11 +1,13 @@
 #include <fmt/format.h>
 #include <malloc.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <csignal>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <optional>
+#include <system_error>
 
 #include "cli/arguments.h"
 #include "cli/console.h"
@@ -81,6 +83,11 @@ int run_command(Arguments arguments) {
   const bool as_ncnnoptimize = arguments.optimize.as_ncnnoptimize;
   print_result(result, arguments.quiet, as_ncnnoptimize || json == "-" ? stderr : stdout);
   if (as_ncnnoptimize && result && !arguments.quiet) print_ncnnoptimize_figures(result);
+  // The other commands have done their work even if their report is lost.
+  if (arguments.command == Command::Inspect && std::ferror(stdout) != 0 && errno != EPIPE) {
+    print_error("cannot print the report: " + std::generic_category().message(errno));
+    return static_cast<int>(Status::Failed);
+  }
   return static_cast<int>(*reported ? result.status : Status::Failed);
 }
 
