@@ -94,6 +94,8 @@ Result guarded(const Options& options, const std::function<Result(const Call&)>&
     return failure(Status::Failed, "out of memory", false);
   } catch (const std::exception& error) {
     return failure(Status::Failed, error.what(), options.json);
+  } catch (...) {
+    return failure(Status::Failed, "a callback threw an exception", options.json);
   }
 }
 

@@ -73,6 +73,8 @@ Result fold_values(const Call& call, Model model, const std::string& name, const
     if (!values->empty() && std::ssize(*values) != linear->outputs)
       fail("{}: has {} outputs, but {} values were given", model.place(*target), linear->outputs,
            values->size());
+    if (!std::all_of(values->begin(), values->end(), [](float x) { return std::isfinite(x); }))
+      fail("{}: its scale or shift is not finite", model.place(*target));
   }
   const std::string place = model.place(*target);
   RewriteOptions rewrites{.shapes = call.shapes};
@@ -134,9 +136,14 @@ Result fold_in_place(const Call& call, kernels::ScaleRows<T, T> kernel, T* weigh
     fail("weights, their row length and a scale are needed");
   if (shift != nullptr && bias == nullptr) fail("a shift needs a bias to go into");
   const auto outputs = static_cast<std::int64_t>(rows), length = static_cast<std::int64_t>(row_length);
+  const auto new_bias = [&](std::int64_t o) {
+    return static_cast<float>(static_cast<double>(scale[o]) * bias[o] + (shift != nullptr ? shift[o] : 0));
+  };
   for (std::int64_t o = 0; o < outputs; ++o) {
     if (!std::isfinite(scale[o]) || (shift != nullptr && !std::isfinite(shift[o])))
       fail("output {}: its scale or shift is not finite", o);
+    if (bias != nullptr && std::isfinite(bias[o]) && std::isinf(new_bias(o)))
+      fail("output {}: its new bias would overflow", o);
   }
   const Machine machine = call.machine.for_work(outputs * length);
   refuse_overflow(weights, outputs, length, scale, machine);
@@ -156,8 +163,7 @@ Result fold_in_place(const Call& call, kernels::ScaleRows<T, T> kernel, T* weigh
           }
         }
       });
-  for (std::int64_t o = 0; bias != nullptr && o < outputs; ++o)
-    bias[o] = static_cast<float>(static_cast<double>(scale[o]) * bias[o] + (shift != nullptr ? shift[o] : 0));
+  for (std::int64_t o = 0; bias != nullptr && o < outputs; ++o) bias[o] = new_bias(o);
   return {};
 }
 
