@@ -3,7 +3,7 @@ add_library(nnfold::nnfold ALIAS nnfold)
 nnfold_configure(nnfold)
 nnfold_use_headers(nnfold fmt::fmt-header-only nlohmann_json::nlohmann_json)
 target_link_libraries(nnfold PRIVATE OpenMP::OpenMP_CXX)
-target_include_directories(nnfold PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api> $<INSTALL_INTERFACE:include>)
+target_include_directories(nnfold PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api>)
 target_compile_definitions(nnfold PRIVATE NNFOLD_VERSION="${PROJECT_VERSION}")
 
 # With CMAKE_UNITY_BUILD, each folder is one translation unit.
@@ -16,6 +16,7 @@ endforeach()
 
 if(NNFOLD_BUILD_TOOL)
   add_executable(nnfold_tool cli/arguments.cpp cli/console.cpp cli/main.cpp)
+  add_executable(nnfold::tool ALIAS nnfold_tool)
   nnfold_configure(nnfold_tool)
   nnfold_use_headers(nnfold_tool fmt::fmt-header-only CLI11::CLI11)
   target_link_libraries(nnfold_tool PRIVATE nnfold)
