@@ -84,6 +84,8 @@ class ProbePlanner::Search {
   // The first model has to take the shapes, and broadcast as it does at the declared size.
   bool accepts(const ProbeShapes& shapes) {
     for (std::size_t i = 0; i < shapes.size(); ++i) values_[region_.inputs[i]] = shapes[i];
+    if (!std::all_of(shapes.begin(), shapes.end(), [&](const Shape& shape) { return affordable(shape); }))
+      return false;
     for (const Step& step : region_.sides[0].steps) {
       bottoms_.clear();
       for (const ValueId value : step.in) bottoms_.push_back(values_[value]);
@@ -95,10 +97,17 @@ class ProbePlanner::Search {
         // Later layers may rule out a rank, or force an extent.
         const Shape* possible = planner_.shapes_.firm.blobs[step.layer->tops[i]].of_rank(tops_[i].rank());
         if (!tops_[i].complete() || possible == nullptr || !possible->may_equal(tops_[i])) return false;
+        if (!affordable(tops_[i])) return false;
         values_[step.out[i]] = tops_[i];
       }
     }
     return true;
+  }
+
+  // A few digits in a pad or a stride must not cost gigabytes. Only weights justify a larger blob.
+  [[nodiscard]] bool affordable(const Shape& shape) const {
+    constexpr std::int64_t kMostValues = 1 << 25;
+    return shape.count() <= kMostValues || shape.count() <= planner_.model_.weight_bytes();
   }
 
   bool offer(std::vector<ProbeShapes>& plan, ProbeShapes shapes) {

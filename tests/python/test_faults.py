@@ -284,3 +284,12 @@ def test_two_billion_in_a_tiny_npy_file(tmp_path):
     (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header)
     done = under_memory_cap("run", model, "-o", tmp_path, f"--input=x={tmp_path}/x.npy", status=2)
     assert "x.npy: is truncated: its shape needs 8000000000 bytes" in done.stderr
+
+
+def test_a_huge_pad_is_not_probed(tmp_path):
+    layers = (
+        "Input in 0 1 x 0=4 1=4 2=1\nConvolution conv 1 1 x a 0=1 1=1 4=20000 6=1\nBatchNorm bn 1 1 a y 0=1"
+    )
+    model = make_model(tmp_path / "m.param", layers)
+    done = under_memory_cap("optimize", model, "-o", tmp_path / "o.param", status=0)
+    assert "were left alone, as their rewrite could not be checked" in done.stdout
