@@ -11,6 +11,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <tuple>
 
@@ -35,6 +36,15 @@ std::string hidden_name(const std::string& folder) {
 
 std::string descriptor_path(const Descriptor& descriptor) {
   return fmt::format("/proc/self/fd/{}", descriptor.get());
+}
+
+// Android forbids hard links, also to a static Linux program under `adb shell`.
+bool is_on_android() {
+#if defined(__ANDROID__)
+  return true;
+#else
+  return std::getenv("ANDROID_ROOT") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+#endif
 }
 
 class BlockedSignals {
@@ -70,13 +80,9 @@ PendingFile::PendingFile(const std::string& path, bool survive_kill) : path_(pat
 
   const mode_t mode = exists ? existing.st_mode & 0777 : 0666;
   descriptor_ = Descriptor(::open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
-  // FAT and FUSE have no nameless files; without /proc, and in Android's sandbox, they cannot be given a
-  // name.
-#if defined(__ANDROID__)
-  named_ = true;
-#else
-  named_ = !descriptor_.is_open() || ::access(descriptor_path(descriptor_).c_str(), F_OK) != 0;
-#endif
+  // FAT and FUSE have no nameless files; without /proc or hard links, they cannot be given a name.
+  named_ =
+      is_on_android() || !descriptor_.is_open() || ::access(descriptor_path(descriptor_).c_str(), F_OK) != 0;
   if (named_ && survive_kill) janitor_.emplace(temporary_);
   if (named_)
     descriptor_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));

@@ -123,6 +123,12 @@ def test_a_signal_where_files_cannot_be_nameless(in_place, name):
 
 
 @needs_strace
+def test_android_forbids_hard_links(folder):
+    done = folder.traced("-f", "-E", "ANDROID_ROOT=/system", "--inject=link,linkat:error=EACCES")
+    assert (done.returncode, folder.state()) == (0, "new")
+
+
+@needs_strace
 @pytest.mark.parametrize(("victim", "status"), [("group", -signal.SIGKILL), ("child", 0)])
 def test_sigkill_between_the_renames(in_place, victim, status):
     delay = "--inject=rename,renameat,renameat2:delay_enter=1s:when=2"
