@@ -10,8 +10,7 @@ extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, st
 namespace nnfold::fuzz {
 namespace {
 
-// Larger models are slow by right, and reach no other code.
-constexpr std::int64_t kMostWeightBytes = 1 << 16, kMostBlobBytes = 1 << 18, kMostMacs = 1 << 20;
+constexpr std::int64_t kMostBlobBytes = 1 << 18, kMostMacs = 1 << 20;
 
 std::optional<Model> graph_in(std::string_view input) {
   return accepted([&] { return read_param(as_file(input.substr(0, input.find('\0')))); });
@@ -24,13 +23,18 @@ class Mutator {
   int below(std::size_t count) { return static_cast<int>(random_() % count); }
 
   void change_param(Model& model) {
-    constexpr std::array kIntegers{0, 0, 1, 1, 1, 2, 2, 3, 4, 4, 5, 6, 8, -1, -2, kUnset, kUnset - 1};
+    constexpr std::array kIntegers{0, 0, 1, 1,  1,  2,      2,          3,       4,         4,
+                                   5, 6, 8, -1, -2, kUnset, kUnset - 1, 1 << 16, INT32_MAX, INT32_MIN};
     constexpr std::array kReals{0.0, 1.0, -1.0, 0.5, 3.0, 6.0, 1.0 / 6, -0.1, 1e-3, 100.0};
     Layer& layer = model.layers[below(model.layers.size())];
     const auto& items = layer.params.items();
     const int id = items.empty() || below(2) == 0 ? below(22) : items[below(items.size())].id;
     if ((type_info(layer.type).float_ids >> id & 1U) != 0) {
       layer.params.set_real(id, kReals[below(kReals.size())]);
+    } else if (!layer.params.integers(id).empty() || below(10) == 0) {
+      std::vector<std::int32_t> values(1 + below(4));
+      for (std::int32_t& value : values) value = kIntegers[below(kIntegers.size())];
+      layer.params.set_integers(id, values);
     } else {
       layer.params.set_integer(id, kIntegers[below(kIntegers.size())]);
     }
@@ -72,6 +76,10 @@ std::size_t store(const Model& model, std::uint8_t* data, std::size_t capacity) 
 void check(std::string_view input) {
   const auto graph = graph_in(input);
   if (!graph || graph->weight_bytes() > kMostWeightBytes) return;
+  const auto shapes = accepted([&] { return infer_model_shapes(*graph, {}); });
+  if (!shapes) return;
+  const Cost cost = measure_cost(*graph, shapes->nominal);
+  if (cost.peak_blob_bytes > kMostBlobBytes || cost.macs > kMostMacs) return;
   const ModelSource source = as_source(input);
   OptimizeOptions options;
   options.threads = 1;
@@ -80,7 +88,7 @@ void check(std::string_view input) {
   ModelBuffers output;
   const Result optimized = optimize(source, output, options);
   require(optimized.status != Status::Differ, optimized.message);
-  if (!optimized || optimized.peak_blob_bytes > kMostBlobBytes || optimized.macs > kMostMacs) return;
+  if (!optimized || !cost.is_complete()) return;
   // Rounding to fp16 may rightly exceed the end-to-end tolerance, and so may weights of any size.
   if (options.storage == WeightStorage::Fp16 || !source.random_weights) return;
   VerifyOptions checks;
@@ -98,12 +106,15 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
                                                unsigned seed) {
   Mutator mutator(seed);
   auto model = graph_in(as_view(data, size));
-  const int kind = mutator.below(8);
+  const int kind = mutator.below(10);
   if (!model || kind < 2) return LLVMFuzzerMutate(data, size, capacity);
   if (kind == 2) {
     mutator.bypass(*model);
   } else if (kind == 3) {
     mutator.splice(*model, model->layers[mutator.below(model->layers.size())]);
+  } else if (kind == 4) {
+    model->layers[mutator.below(model->layers.size())].type =
+        static_cast<nnfold::Type>(mutator.below(static_cast<std::size_t>(nnfold::Type::Custom)));
   } else {
     mutator.change_param(*model);
   }

@@ -1,4 +1,5 @@
-// Any text is refused, or is written so that it reads back with the same layers and values.
+// Any text is refused, or is written so that it reads back with the same layers and values, and can be
+// inspected.
 #include "fuzz/target.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -15,5 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                 before.params.same_values(after.params, 0),
             "a layer changes when it is read back");
   }
+  if (model->weight_bytes() <= kMostWeightBytes)
+    inspect(ModelSource::memory(data, size, nullptr, 0), {.threads = 1});
   return 0;
 }

@@ -9,6 +9,9 @@
 
 namespace nnfold::fuzz {
 
+// Larger models are slow by right, and reach no other code.
+inline constexpr std::int64_t kMostWeightBytes = 1 << 16;
+
 inline void require(bool holds, std::string_view finding) {
   if (holds) return;
   fmt::print(stderr, "finding: {}\n", finding);
