@@ -13,12 +13,13 @@ import time
 from collections import Counter
 
 import pytest
-from harness import NNFOLD, make_model, nnfold, write_param
+from harness import NNFOLD, QUICK, make_model, nnfold, write_param
 
 FILE_CALLS = (
     "openat,pread64,pwrite64,fallocate,ftruncate,fsync,fchmod,fcntl,clone,wait4,"
     "link,linkat,rename,renameat,renameat2,unlink,unlinkat"
 )
+ERRORS = [("ENOSPC", "No space left"), ("EIO", "Input/output error")]
 LAYERS = """
     Input in 0 1 x 0=256
     InnerProduct fc 1 1 x a 0=300 2=76800
@@ -86,7 +87,7 @@ class Folder:
         ]
 
 
-@pytest.fixture(params=["m.param", "new.param"], ids=["in-place", "beside"])
+@pytest.fixture(params=["m.param"] if QUICK else ["m.param", "new.param"])
 def folder(request, tmp_path):
     return Folder(tmp_path, request.param)
 
@@ -147,7 +148,7 @@ def test_sigkill_between_the_renames(in_place, victim, status):
 
 
 @needs_strace
-@pytest.mark.parametrize(("error", "message"), [("ENOSPC", "No space left"), ("EIO", "Input/output error")])
+@pytest.mark.parametrize(("error", "message"), ERRORS[:1] if QUICK else ERRORS)
 def test_an_error_at_any_call(folder, error, message):
     refused = set()
     for call, nth, line in folder.calls("-f"):
