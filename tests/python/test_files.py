@@ -182,7 +182,7 @@ def test_paths_that_are_no_files(model):
         ("0.25", '0.25 1="open', "lacks its closing quote"),
         ("0.25", "0.25 1=" + "s" * 300, "the string is longer than ncnn can read"),
         ("0.25", "0.25 -23301=3,1,2", "the array announces 3 values but has 2"),
-        ("relu 1 1 b", "relu 2 1 b b", "it has 2 bottoms, but takes at most 1"),
+        ("relu 1 1 b", "relu 0 1", "it has 0 bottoms, but needs 1"),
         ("relu", "r" * 256, ":6: a layer name is longer than the 255 bytes"),
         ("relu", "re\0lu", ":6: the text holds a NUL byte"),
         ("relu", "relu" + " " * (16 << 20), ":6: the line exceeds the limit"),
