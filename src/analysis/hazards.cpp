@@ -29,9 +29,15 @@ struct WeightPiece {
 
 }  // namespace
 
-std::vector<std::string> graph_hazards(const Model& model) {
+std::vector<std::string> graph_hazards(const Model& model, const std::set<std::string>& unguarded) {
   std::vector<std::string> hazards;
-  for (const Layer& layer : model.layers) add_param_hazards(model, layer, hazards);
+  for (const Layer& layer : model.layers) {
+    add_param_hazards(model, layer, hazards);
+    if (unguarded.contains(layer.name))
+      hazards.push_back(fmt::format(
+          "{}: is kept in fp32 but reads an fp16 blob, which gives NaN on ARM; name it in --fp32-layer",
+          model.place(layer)));
+  }
   for (const Blob& blob : model.blobs) {
     if (blob.producer == kNone) {
       hazards.push_back(fmt::format("{}: reads '{}', which no layer before it produces",

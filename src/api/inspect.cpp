@@ -4,6 +4,7 @@
 #include "api/call.h"
 #include "api/destination.h"
 #include "base/error.h"
+#include "model/fp32_mask.h"
 
 namespace nnfold {
 
@@ -26,7 +27,7 @@ Result inspect(const ModelSource& source, const Options& options) {
                          .has_weights = !loaded.random_weights,
                          .cost = measure_cost(model, shapes.nominal),
                          .notes = model.notes,
-                         .hazards = graph_hazards(model)};
+                         .hazards = graph_hazards(model, unguarded_layers(model))};
     report.notes.insert(report.notes.end(), shapes.notes.begin(), shapes.notes.end());
     if (report.has_weights) {
       const std::vector<std::string> more = weight_hazards(model, call.machine);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "model/activation.h"
 #include "model/cut.h"
+#include "model/fp32_mask.h"
 #include "model/name_index.h"
 
 namespace nnfold {
@@ -126,14 +127,18 @@ Result optimize_source(const Call& call, const ModelSource& source, const Optimi
 Result optimize_model(const Call& call, const Model& original, RewriteOptions rewrites,
                       const OptimizeOptions& options, Destination& destination) {
   const ModelShapes shapes = infer_model_shapes(original, rewrites.shapes);
-  OptimizeReport report{.name = original.name,
-                        .before = measure_cost(original, shapes.nominal),
-                        .notes = original.notes,
-                        .hazards = graph_hazards(original)};
+  OptimizeReport report{
+      .name = original.name, .before = measure_cost(original, shapes.nominal), .notes = original.notes};
   report.notes.insert(report.notes.end(), shapes.notes.begin(), shapes.notes.end());
+  // The masks that the file came with are the user's business; hazards name those that lack a guard.
+  std::set<std::string> unguarded = unguarded_layers(original);
+  for (const std::string& name : options.fp32_layers) unguarded.erase(name);
+  report.hazards = graph_hazards(original, unguarded);
   Rewritten rewritten;
   for (;;) {
     rewritten = rewrite(original, shapes, rewrites);
+    if (add_fp32_guards(rewritten.model, original, unguarded) > 0)
+      rewritten.shapes = infer_model_shapes(rewritten.model, rewrites.shapes);
     refresh_hints(rewritten.model, rewritten.shapes, original, options.shape_hints);
     report.kept_fp32 =
         destination.write(rewritten.model, options.storage, call.machine, call.progress("writing"));

@@ -40,6 +40,7 @@ Verdict run_both(const Call& call, const Model& a, const Model& b, const Feeds& 
   report.half = check_half_precision(a, b, plan, call.machine);
   report.half_tolerance =
       report.outputs_decide ? report.tolerance : std::max(report.tolerance, kFp16OutputTolerance);
+  if (!report.half->unguarded.empty()) return Verdict::Differ;
   const bool overflows = std::any_of(report.half->troubles.begin(), report.half->troubles.end(),
                                      [](const HalfTrouble& t) { return t.now.overflows(); });
   return std::max({verdict, judge(report.half->outputs, report.half_tolerance),

@@ -1,6 +1,7 @@
 #include "exec/run_layer.h"
 
 #include "exec/op.h"
+#include "model/fp32_mask.h"
 #include "shape/rules.h"
 
 namespace nnfold {
@@ -112,12 +113,6 @@ Array Op::tensor(int index) const {
 std::vector<Shape> Op::input_shapes() const { return shapes_of(in); }
 
 bool can_run(const Layer& layer) { return implementation(layer) != nullptr; }
-
-bool uses_fp16(const Layer& layer) {
-  constexpr int kNoFp16Storage = 2;
-  return (layer.params.integer(kFeatureMaskId) & kNoFp16Storage) == 0 && layer.type != Type::Embed &&
-         layer.type != Type::PriorBox && layer.type != Type::MemoryData && layer.type != Type::Input;
-}
 
 std::vector<Shape> output_shapes(const Layer& layer, std::span<const Array> inputs) {
   std::vector<Shape> bottoms = shapes_of(inputs);

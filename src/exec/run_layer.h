@@ -29,7 +29,4 @@ std::vector<Array> run_layer(const Layer& layer, std::vector<Array> inputs, cons
 // Throws Unrunnable if the layer cannot take these inputs.
 std::vector<Shape> output_shapes(const Layer& layer, std::span<const Array> inputs);
 
-// Whether ncnn holds this layer's weights and blobs in fp16 on a CPU that can.
-bool uses_fp16(const Layer& layer);
-
 }  // namespace nnfold

@@ -7,7 +7,7 @@ namespace nnfold {
 Match fold_affine(const Graph& graph, LayerId id) {
   const BlobId input = affine_input(graph, graph[id]);
   const Layer* target = input != kNone ? graph.producer(input) : nullptr;
-  if (target == nullptr) return {};
+  if (target == nullptr || graph.is_guard(id)) return {};
   if (target->type == Type::Split && target->tops.size() > 1) {
     const Layer* shared = graph.producer(target->bottoms[0]);
     return shared != nullptr && describe_linear(*shared) ? reason::kShared : nullptr;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "model/fp32_mask.h"
 
 namespace nnfold {
 
@@ -36,6 +37,9 @@ Graph::Graph(Model model, ModelShapes shapes, const std::unordered_set<std::stri
     const bool is_output = model_.is_output(blob);
     outputs_ += is_output ? 1 : 0;
     pinned_[blob] = is_output || model_.is_input(blob) || pinned.contains(model_.blobs[blob].name);
+  }
+  for (const Layer& layer : model_.layers) {
+    if (is_fp32_guard(model_, layer)) pinned_[layer.bottoms[0]] = pinned_[layer.tops[0]] = true;
   }
   // What ncnn makes of a misfit is unknown, so such a layer keeps exactly its input.
   for (const Propagation* propagation : {&shapes_.firm, &shapes_.nominal}) {
@@ -92,6 +96,8 @@ bool Graph::are_siblings(BlobId a, BlobId b) const {
   return a == b ||
          (is_private(a) && is_private(b) && producer(a) == producer(b) && producer(a)->type == Type::Split);
 }
+
+bool Graph::is_guard(LayerId id) const { return is_fp32_guard(model_, model_.layers[id]); }
 
 bool Graph::can_bypass(LayerId id) const {
   const BlobId bottom = model_.layers[id].bottoms[0], top = model_.layers[id].tops[0];

@@ -51,6 +51,7 @@ class Graph {
   [[nodiscard]] const Layer* constant_behind(BlobId blob) const;
   // Whether two bottoms get their values from the same blob or Split, so that one can serve for both.
   [[nodiscard]] bool are_siblings(BlobId a, BlobId b) const;
+  [[nodiscard]] bool is_guard(LayerId id) const;  // See model/fp32_mask.h.
   [[nodiscard]] bool can_bypass(LayerId id) const;
 
   [[nodiscard]] const Possible& shapes(BlobId blob) const { return shapes_.firm.blobs[blob]; }

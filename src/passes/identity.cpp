@@ -31,7 +31,7 @@ bool is_identity(const Graph& graph, const Layer& layer) {
 
 Match drop_identity(const Graph& graph, LayerId id) {
   if (!is_identity(graph, graph[id])) return {};
-  if (!graph.can_bypass(id)) return reason::kNamesBoth;
+  if (!graph.can_bypass(id)) return graph.is_guard(id) ? nullptr : reason::kNamesBoth;
   return {{id}, [id](Graph& g) { g.bypass(id); }};
 }
 

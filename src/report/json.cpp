@@ -105,6 +105,7 @@ Json half_json(const HalfReport& half, double tolerance) {
     return entry;
   });
   return {{"troubles", troubles},
+          {"unguarded", half.unguarded},
           {"tightest", half_layer_json(half.tightest)},
           {"tolerance", tolerance},
           {"outputs", comparisons_json(half.outputs, tolerance)}};

@@ -61,18 +61,25 @@ std::string trouble_text(const HalfTrouble& trouble) {
   return fmt::format("{} '{}' {}, headroom {:.3g}{}", now.type, now.layer, what, now.headroom(), cause);
 }
 
+std::string unguarded_text(const std::string& layer) {
+  return fmt::format("'{}' is kept in fp32 but reads an fp16 blob, which ncnn does not widen", layer);
+}
+
 void add_half_precision(Page& page, const HalfReport& half, double tolerance) {
   Notes lines;
   std::string cure;
-  for (const HalfTrouble& trouble : half.troubles) {
-    lines.push_back(trouble_text(trouble));
-    cure += fmt::format(" --fp32-layer{}{}", trouble.now.layer.starts_with('-') ? '=' : ' ',
-                        shell_word(trouble.now.layer));
-  }
+  const auto add = [&](const std::string& layer, std::string line) {
+    lines.push_back(std::move(line));
+    cure += fmt::format(" --fp32-layer{}{}", layer.starts_with('-') ? '=' : ' ', shell_word(layer));
+  };
+  for (const std::string& layer : half.unguarded) add(layer, unguarded_text(layer));
+  for (const HalfTrouble& trouble : half.troubles) add(trouble.now.layer, trouble_text(trouble));
   page.add_each("fp16", lines, 20);
   if (lines.empty() && half.tightest)
     page.add("fp16", "no layer overflows or drifts; the least headroom is {:.3g}, in '{}'",
              half.tightest->headroom(), half.tightest->layer);
+  if (half.tightest && half.tightest->headroom() < 16)
+    page.add("fp16", "with a headroom under 16, ncnn's Winograd convolutions may overflow inside");
   add_comparisons(page, "fp16", half.outputs, tolerance);
   if (!cure.empty())
     page.add("cure",
@@ -141,6 +148,8 @@ std::string headline(const VerifyReport& report) {
     return (report.regions ? "the outputs differ: " : "the first blob that departs: ") +
            departure_text(*blob, report.tolerance, report.seed);
   }
+  if (!report.half->unguarded.empty())
+    return "fp16 changes the result: " + unguarded_text(*report.half->unguarded.begin());
   const BlobComparison* blob = first_beyond(report.half->outputs, report.half_tolerance);
   return "fp16 changes the result: " + (report.half->troubles.empty()
                                             ? departure_text(*blob, report.half_tolerance, report.seed)

@@ -1,5 +1,6 @@
 #include "verify/half_precision.h"
 
+#include "model/fp32_mask.h"
 #include "model/linear.h"
 
 namespace nnfold {
@@ -53,7 +54,7 @@ std::vector<HalfLayer> survey(const Model& model, const RunPlan& plan, int side,
 HalfReport check_half_precision(const Model& a, const Model& b, const RunPlan& plan, const Machine& machine) {
   std::vector<Array> expected, unused;
   const std::vector<HalfLayer> before = survey(a, plan, 0, machine, expected);
-  HalfReport report;
+  HalfReport report{.unguarded = unguarded_layers(b)};
   for (const HalfLayer& layer : &a == &b ? before : survey(b, plan, 1, machine, unused)) {
     if (!report.tightest || layer.peak > report.tightest->peak) report.tightest = layer;
     if (!layer.is_troubled()) continue;

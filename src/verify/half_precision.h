@@ -1,6 +1,8 @@
 // Which layers would overflow or drift where ncnn holds weights and blobs in fp16.
 #pragma once
 
+#include <set>
+
 #include "base/half.h"
 #include "verify/end_to_end.h"
 
@@ -29,6 +31,7 @@ struct HalfTrouble {
 };
 
 struct HalfReport {
+  std::set<std::string> unguarded;  // See model/fp32_mask.h.
   std::vector<HalfTrouble> troubles;
   std::optional<HalfLayer> tightest;    // The layer with the least headroom.
   std::vector<BlobComparison> outputs;  // The second model in fp16, against the first in fp32.

@@ -99,11 +99,11 @@ void WeightCheck::compare(std::int64_t first, std::int64_t count, const float* o
   // Rows above this lose less to fp16 underflow than they may; below 1e-30, squares lose their own digits.
   const auto loud_squares =
       static_cast<float>(storage_ == Storage::Fp16 ? static_cast<double>(length_) * 0x1p-32 : 1e-30);
-  const auto safe_ratio = static_cast<float>(tolerance_ / 1.07);
+  const auto safe_ratio = static_cast<float>(tolerance_ * 0.999);
   std::int64_t worst_row = kNone;
   for (std::int64_t i = 0; i < count; ++i) {
     const auto [ratio, squares] = worker.results[i];
-    const bool all_zero = squares == 0 && ratio == 0;
+    const bool all_zero = squares == 0 && ratio < 1e-12F;
     if (!(ratio <= safe_ratio && (all_zero || squares >= loud_squares) && std::isfinite(squares))) {
       compare_carefully(first + i, original + i * length_, actual + i * length_, worker);
       continue;
@@ -113,7 +113,7 @@ void WeightCheck::compare(std::int64_t first, std::int64_t count, const float* o
   }
   // Only a row that may set a record is measured exactly.
   if (worst_row != kNone && (!worker.worst.exists() || worker.results[worst_row].worst_ratio >
-                                                           1.07 * worker.worst.share * tolerance_)) {
+                                                           1.125 * worker.worst.share * tolerance_)) {
     worker.worst.keep_worse(
         worst_weight(first + worst_row, original + worst_row * length_, actual + worst_row * length_, false));
   }

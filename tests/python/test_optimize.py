@@ -6,7 +6,7 @@ import numpy as np
 import oracle
 import pytest
 from builder import Builder, raw, tagged
-from harness import NNFOLD, make_model, nnfold, report, write_param
+from harness import NNFOLD, assert_idempotent, make_model, nnfold, report, write_param
 
 CHAIN = """
 Input in 0 1 x 0=7 1=6 2=4
@@ -125,6 +125,18 @@ def test_shape_allows_what_an_unknown_rank_forbids(tmp_path, out):
 def test_a_feature_mask_passes_to_the_layer_that_takes_over(chain, out):
     nnfold("optimize", chain, "-o", out, "--fp32-layer", "n2")
     assert [line.split()[1] for line in out.read_text().splitlines() if "31=3" in line] == ["c2"]
+
+
+def test_a_layer_in_fp32_never_reads_an_fp16_blob(chain, out):
+    nnfold("optimize", chain, "-o", out, "--fp32-layer", "n2", "--fp32-layer", "add")
+    assert layer_names(out) == ["in", "c1", "s", "to_fp32_0", "c2", "to_fp32_1", "add"]
+    oracle.assert_close(oracle.run(chain, IMAGE), oracle.run(out, IMAGE), 1e-5)
+    assert_idempotent(out)
+    nnfold("verify", chain, out, "--precision", "fp16")
+
+    chain.write_text(chain.read_text().replace("0=4 1=1 6=16", "0=4 1=1 6=16 31=3"))
+    assert "'c2': is kept in fp32 but reads an fp16 blob" in report("inspect", chain)["hazards"][0]
+    assert "--fp32-layer c2" in nnfold("verify", chain, "--precision", "fp16", status=1).stdout
 
 
 @pytest.mark.parametrize(
