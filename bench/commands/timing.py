@@ -19,13 +19,18 @@ def run_once(command: Command, output: Path) -> float | None:
 
 
 def median_times(commands: Mapping[str, Command], output: Path, runs: int) -> dict[str, float]:
-    """Leaves out the commands that fail. A first round warms the cache and is not counted."""
-    times: dict[str, list[float]] = {
-        name: [] for name, command in commands.items() if run_once(command, output)
-    }
+    """Leaves out the commands that fail.
+
+    A virtual machine hands idle memory back to its host, and the next process to need it waits. So each short
+    run follows an uncounted one of the same command, and none pays for what ran before it.
+    """
+    first = {name: taken for name, command in commands.items() if (taken := run_once(command, output))}
+    times: dict[str, list[float]] = {name: [] for name in first}
     for _ in range(runs):
-        for name, taken in times.items():
-            taken.append(run_once(commands[name], output) or float("nan"))
+        for name in first:
+            if first[name] < 5000:
+                run_once(commands[name], output)
+            times[name].append(run_once(commands[name], output) or float("nan"))
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 

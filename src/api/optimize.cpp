@@ -138,7 +138,7 @@ Result optimize_model(const Call& call, const Model& original, RewriteOptions re
   for (;;) {
     rewritten = rewrite(original, shapes, rewrites);
     if (add_fp32_guards(rewritten.model, original, unguarded) > 0)
-      rewritten.shapes = infer_model_shapes(rewritten.model, rewrites.shapes);
+      rewritten.shapes = infer_model_shapes(rewritten.model, rewrites.shapes, shapes.distrusted);
     refresh_hints(rewritten.model, rewritten.shapes, original, options.shape_hints);
     report.kept_fp32 =
         destination.write(rewritten.model, options.storage, call.machine, call.progress("writing"));

@@ -16,9 +16,9 @@ struct Machine {
   int threads = 1;
 
   [[nodiscard]] Machine serial() const { return {kernels, 1}; }
-  // A second thread pays from about 64K simple operations on (bench/: BM_FoldThreads).
+  // A second thread pays from about 256K simple operations on (bench/: BM_FoldThreads).
   [[nodiscard]] Machine for_work(std::int64_t operations) const {
-    return operations < (1 << 16) ? serial() : *this;
+    return operations < (1 << 18) ? serial() : *this;
   }
 };
 

@@ -132,7 +132,7 @@ Rewritten rewrite(const Model& original, const ModelShapes& shapes, const Rewrit
       return result;
     }
     result.model = std::move(graph).finish();
-    result.shapes = infer_model_shapes(result.model, options.shapes);
+    result.shapes = infer_model_shapes(result.model, options.shapes, shapes.distrusted);
   }
 }
 

@@ -63,6 +63,7 @@ void resolve_contradictions(const Model& model, const InputShapes& stated, Model
     const std::vector<bool> upstream = upstream_of(model, layers);
     dropped = std::erase_if(shapes.inputs, [&](const auto& input) {
                 if (!upstream[input.first] || stated.contains(input.first)) return false;
+                shapes.distrusted.insert(model.blobs[input.first].name);
                 shapes.notes.push_back(fmt::format(
                     "the declared shape {} of '{}' counts as unknown, because {}", input.second.text(),
                     model.blobs[input.first].name, misfit(model, shapes.nominal, layers[0])));
@@ -93,7 +94,8 @@ Shape completed(const Possible& possible, Extent size) {
 
 }  // namespace
 
-ModelShapes infer_model_shapes(const Model& model, const StatedShapes& stated) {
+ModelShapes infer_model_shapes(const Model& model, const StatedShapes& stated,
+                               const std::set<std::string>& distrusted) {
   ModelShapes shapes;
   for (const auto& [name, shape] : stated) {
     const BlobId blob = model.blob_for_option(name, "--shape");
@@ -106,6 +108,9 @@ ModelShapes infer_model_shapes(const Model& model, const StatedShapes& stated) {
     if (layer.type == Type::Input && declared_shape(layer).rank() > 0)
       shapes.inputs.try_emplace(layer.tops[0], declared_shape(layer));
   }
+  std::erase_if(shapes.inputs,
+                [&](const auto& input) { return distrusted.contains(model.blobs[input.first].name); });
+  shapes.distrusted = distrusted;
   shapes.nominal = propagate(model, shapes.inputs);
   if (!shapes.nominal.contradicted.empty()) resolve_contradictions(model, stated_inputs, shapes);
 

@@ -42,6 +42,12 @@ LinearProbe::LinearProbe(const Region& region, const LinearForms& forms, const P
   if (!forms[0].before.empty()) centre_input(chain_input(region, forms[0]));
   for (int side = 0; side < 2; ++side) {
     Side& own = sides_[side];
+    const bool half_bias = forms[side].linear.has_bias &&
+                           forms[side].step->layer->tensors[Linear::kBias].storage == Storage::Fp16;
+    own.shift_unit =
+        half_bias
+            ? kFp16Unit
+            : static_cast<double>(8 + 2 * (forms[0].affine.size() + forms[1].affine.size())) * kFp32Unit;
     run_steps(forms[side].before, own.values, machine);
     std::vector<Array> inputs;
     for (const ValueId value : forms[side].step->in) inputs.push_back(own.values[value]);
@@ -69,21 +75,26 @@ void LinearProbe::centre_input(ValueId input) {
 
 bool LinearProbe::learn_outputs() {
   const Shape shape = run(0).output_shape();
-  const bool same_axis = run(0).channel_axis() == run(1).channel_axis();
-  if (shape != run(1).output_shape() || !same_axis) return false;
-  for (int side = 0; side < 2; ++side) {
-    LearntAffine& after = sides_[side].after.emplace(shape.count());
-    after.learn(shape, [&](Array sums) {
-      run(side).finish(sums, {});
-      return sums;
-    });
-    if (!after.learn(shape, region_, forms_[side].affine, sides_[side].values, machine_)) return false;
-    for (std::int64_t outer = 0, i = 0; outer < layout_.outer; ++outer) {
-      for (std::int64_t channel = 0; channel < layout_.extent; ++channel) {
-        const double first = after.elements[channel * layout_.inner].gain;
-        for (std::int64_t k = 0; k < layout_.inner; ++k, ++i) {
-          if (std::fabs(after.elements[i].gain - first) > kFp32Unit * std::fabs(first)) return false;
-        }
+  if (shape != run(1).output_shape() || run(0).channel_axis() != run(1).channel_axis()) return false;
+  std::array<bool, 2> learnt{};
+  parallel_for(machine_.for_work(16 * shape.count()), 2,
+               [&](std::int64_t side, int) { learnt[side] = learn_side(static_cast<int>(side)); });
+  return learnt[0] && learnt[1];
+}
+
+bool LinearProbe::learn_side(int side) {
+  const Shape shape = run(side).output_shape();
+  LearntAffine& after = sides_[side].after.emplace(shape.count());
+  after.learn(shape, [&](Array sums) {
+    run(side).finish(sums, {});
+    return sums;
+  });
+  if (!after.learn(shape, region_, forms_[side].affine, sides_[side].values, machine_)) return false;
+  for (std::int64_t outer = 0, i = 0; outer < layout_.outer; ++outer) {
+    for (std::int64_t channel = 0; channel < layout_.extent; ++channel) {
+      const double first = after.elements[channel * layout_.inner].gain;
+      for (std::int64_t k = 0; k < layout_.inner; ++k, ++i) {
+        if (std::fabs(after.elements[i].gain - first) > kFp32Unit * std::fabs(first)) return false;
       }
     }
   }
@@ -146,15 +157,8 @@ std::optional<std::vector<float>> LinearProbe::input_gain_ratios() {
 }
 
 double LinearProbe::shift_bound(std::int64_t element) const {
-  const std::size_t layers = forms_[0].affine.size() + forms_[1].affine.size();
-  double bound = kZeroedBelow;
-  for (int side = 0; side < 2; ++side) {
-    const bool half = forms_[side].linear.has_bias &&
-                      forms_[side].step->layer->tensors[Linear::kBias].storage == Storage::Fp16;
-    bound += (half ? kFp16Unit : static_cast<double>(8 + 2 * layers) * kFp32Unit) *
-             sides_[side].after->elements[element].terms;
-  }
-  return bound;
+  return kZeroedBelow + sides_[0].shift_unit * sides_[0].after->elements[element].terms +
+         sides_[1].shift_unit * sides_[1].after->elements[element].terms;
 }
 
 // Per channel, what the second model's sums may be off by. Rounded weights meet only the probe's spread

@@ -35,12 +35,15 @@ class LinearProbe {
     std::vector<Array> values;
     std::unique_ptr<LinearRun> run;
     std::optional<LearntAffine> after;
+    double shift_unit = 0;  // What its bias may be off by, as a share of its terms.
   };
 
+  [[nodiscard]] bool learn_side(int side);
   void centre_input(ValueId input);
   [[nodiscard]] std::vector<double> input_gains(int side);
   [[nodiscard]] std::int64_t channel_of(std::int64_t element) const {
-    return element / layout_.inner % layout_.extent;
+    return layout_.inner == 1 && element < layout_.extent ? element
+                                                          : element / layout_.inner % layout_.extent;
   }
   [[nodiscard]] double shift_bound(std::int64_t element) const;
   [[nodiscard]] std::vector<double> sum_bounds(const WeightCheck& weights) const;

@@ -119,6 +119,8 @@ class ProbePlanner::Search {
 
   void grow(std::vector<ProbeShapes>& plan, const Propagation& reference, const Style& style) {
     const bool tiny = lean_ && firm_.size() == 1 && firm_[0].rank() >= 3;
+    // With this many channels, each further position costs as much as the weights do.
+    if (tiny && firm_[0][0] > 1 << 15 && offer(plan, with_unit_extents(firm_))) return;
     ProbeShapes last;
     for (Extent size = tiny ? 1 : 2; size <= 256; size += size < 8 ? 1 : size / 2) {
       ProbeShapes shapes = candidate(reference, style, size);
@@ -167,6 +169,11 @@ class ProbePlanner::Search {
         offer(plan, std::move(shapes));
       }
     }
+  }
+
+  static ProbeShapes with_unit_extents(ProbeShapes shapes) {
+    for (Shape& shape : shapes) spread_count(shape, 1, Shape::kMostAxes);
+    return shapes;
   }
 
   // Sets the unknown extents to 1, but for the one on axis `open`.

@@ -114,6 +114,18 @@ def test_a_contradicted_input_line_counts_as_unknown(tmp_path, out):
     assert "'c1'" in nnfold("optimize", model, "-o", out, "--shape", "x=4,6,7", status=2).stderr
 
 
+def test_a_contradicted_input_line_stays_unknown_after_rewrites(tmp_path, out):
+    layers = """
+        Input in 0 1 x 0=7 1=6 2=4
+        Reduction r1 1 1 x a 0=3 1=0 -23303=1,2 5=1
+        Reduction r2 1 1 a b 0=3 1=0 -23303=1,1 5=1
+        Diag d 1 1 b c
+        Convolution conv 1 1 c y 0=5 1=1 6=20
+    """
+    result = report("optimize", make_model(tmp_path / "m.param", layers), "-o", out)
+    assert [rewrite["pass"] for rewrite in result["applied"]] == ["inner-product"]
+
+
 def test_shape_allows_what_an_unknown_rank_forbids(tmp_path, out):
     model = make_model(
         tmp_path / "m.param", "Input in 0 1 x\nInnerProduct f 1 1 x a 0=4 2=32\nBatchNorm n 1 1 a y 0=4"
