@@ -72,10 +72,10 @@ void run_binary(Op& op) {
   const Array& a = binary.swapped ? second : op.in[0];
   const Array& b = binary.swapped ? op.in[0] : second;
   switch (binary.code) {
-    case BinaryOp::Add: return combine(op, a, b, std::plus<float>());
-    case BinaryOp::Sub: return combine(op, a, b, std::minus<float>());
-    case BinaryOp::Mul: return combine(op, a, b, std::multiplies<float>());
-    case BinaryOp::Div: return combine(op, a, b, std::divides<float>());
+    case BinaryOp::Add: return combine(op, a, b, std::plus<>());
+    case BinaryOp::Sub: return combine(op, a, b, std::minus<>());
+    case BinaryOp::Mul: return combine(op, a, b, std::multiplies<>());
+    case BinaryOp::Div: return combine(op, a, b, std::divides<>());
     case BinaryOp::Unknown: throw Unrunnable(op.layer.label() + " has an unknown operation");
     default: return combine(op, a, b, [&](float l, float r) { return rare_operation(binary.code, l, r); });
   }
@@ -95,7 +95,7 @@ void run_eltwise(Op& op) {
       const float* x = &op.in[i][begin];
       const float held = i == 1 ? coefficients[0] : 1;
       const float added = coefficients[i];
-      if (code == Eltwise::Product) std::transform(to, stop, x, to, std::multiplies<float>());
+      if (code == Eltwise::Product) std::transform(to, stop, x, to, std::multiplies<>());
       if (code == Eltwise::Sum)
         std::transform(to, stop, x, to, [=](float a, float b) { return held * a + added * b; });
       if (code == Eltwise::Max)

@@ -38,6 +38,7 @@ Offsets axis_offsets(std::int64_t count, std::int64_t stride, Source source) {
 template <class Source>
 std::vector<Offsets> offsets_by_axis(const Shape& view, const Shape& output, Source source) {
   std::vector<Offsets> axes;
+  axes.reserve(view.rank());
   for (int axis = 0; axis < view.rank(); ++axis) {
     axes.push_back(axis_offsets(output[axis], view.count(axis + 1, view.rank()),
                                 [&](std::int64_t i) { return source(axis, i); }));

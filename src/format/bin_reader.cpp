@@ -53,7 +53,7 @@ void attach_weights(Model& model, NamedBytes bytes, const CustomBytes& custom_by
   const std::string custom_advice = add_custom_tensors(model, custom_bytes);
   const Layer* first_table = nullptr;
   const auto diagnosis = [&] {
-    if (!custom_advice.empty()) return custom_advice;
+    if (!custom_advice.empty()) return std::string(custom_advice);
     if (first_table == nullptr) return std::string("; it is truncated, or belongs to another .param");
     return fmt::format("; from {} on, it does not seem to belong to this .param", first_table->label());
   };

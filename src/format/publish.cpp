@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -13,6 +14,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <tuple>
 
 #include "base/error.h"
@@ -185,7 +187,8 @@ class Publication {
     Descriptor old;
     bool backed_up = false, replaced = false;
 
-    bool name() {
+    bool name() {  // NOLINT(readability-make-member-function-const): changes the file
+
       file->named_ = file->named_ || replaced ||
                      ::linkat(AT_FDCWD, nameless_path.c_str(), AT_FDCWD, file->temporary_.c_str(),
                               AT_SYMLINK_FOLLOW) == 0 ||
@@ -204,13 +207,14 @@ class Publication {
                  (errno == ENOENT && is_in_place());
       return replaced;
     }
-    bool is_in_place() {
+    bool is_in_place() {  // NOLINT(readability-make-member-function-const): as each() takes it
+
       struct stat ours {};
       struct stat named {};
       return ::fstat(file->descriptor_.get(), &ours) == 0 && ::stat(file->target_.c_str(), &named) == 0 &&
              ours.st_ino == named.st_ino;
     }
-    void finish(bool done) {
+    void finish(bool done) const {
       const bool restored = done || !backed_up || ::rename(file->backup_.c_str(), file->target_.c_str()) == 0;
       if (!done && replaced && !backed_up) ::unlink(file->target_.c_str());
       if (backed_up && restored) ::unlink(file->backup_.c_str());
@@ -220,14 +224,10 @@ class Publication {
   };
 
   bool each(bool (Step::*action)()) {
-    failed_ = nullptr;
-    for (Step& step : steps_) {
-      if ((step.*action)()) continue;
-      failed_ = step.file;
-      error_ = errno;
-      return false;
-    }
-    return true;
+    const auto failing = std::find_if_not(steps_.begin(), steps_.end(), std::mem_fn(action));
+    failed_ = failing != steps_.end() ? failing->file : nullptr;
+    error_ = errno;
+    return failed_ == nullptr;
   }
 
   std::vector<Step> steps_;

@@ -39,7 +39,7 @@ std::optional<Layer> reshape_to(const Shape& shape) {
   return layer;
 }
 
-Match skipping(LayerId first, LayerId id, std::optional<Layer> content = std::nullopt) {
+Match skipping(LayerId first, LayerId id, const std::optional<Layer>& content = std::nullopt) {
   return {{first, id}, [=](Graph& g) {
             if (content) g.retype(id, *content);
             g.absorb_previous(first, g[first].bottoms[0]);

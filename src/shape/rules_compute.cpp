@@ -54,7 +54,7 @@ struct GemmOperand {
   Shape* shape = nullptr;
   int depth_axis = kNone;
 
-  bool force_depth(Extent k) {
+  [[nodiscard]] bool force_depth(Extent k) const {
     return shape == nullptr || depth_axis == kNone ? !known(k) || !known(depth) || depth == k
                                                    : force(*shape, depth_axis, k);
   }

@@ -140,7 +140,7 @@ Bounded run_linear_bounded(const Layer& layer, const Linear& linear, std::span<c
 
 }  // namespace
 
-Bounded Bounded::fresh(Array value) {
+Bounded Bounded::fresh(const Array& value) {
   Bounded result{value, Array(value.shape(), 0)};
   add_own_error(result);
   return result;

@@ -12,7 +12,7 @@ struct Bounded {
   Array value, bound;
 
   // With the error of one layer.
-  static Bounded fresh(Array value);
+  static Bounded fresh(const Array& value);
 };
 
 // `values` is indexed by ValueId and holds the inputs. Linear layers are allowed the error of weights in

@@ -78,7 +78,7 @@ class LinearCheck {
          ++o, block += linear_.row_length) {
       std::transform(block, block + linear_.row_length,
                      &input_gains_[o / linear_.outputs_per_group() * linear_.row_length], block,
-                     std::multiplies<float>());
+                     std::multiplies<>());
     }
   }
 

@@ -78,10 +78,9 @@ std::optional<LinearForm> LinearForm::of(const Region& region, int side) {
         return std::nullopt;
       form.step = &step;
       form.linear = *linear;
-    } else if (form.before.empty() && is_row_norm(*step.layer)) {
-      form.before.push_back(&step);
-    } else if (may_precede(region, step) && form.norm() == nullptr &&
-               (form.before.empty() || follows(region, step, form.before.back()->out[0]))) {
+    } else if (form.before.empty() ? is_row_norm(*step.layer) || may_precede(region, step)
+                                   : may_precede(region, step) && form.norm() == nullptr &&
+                                         follows(region, step, form.before.back()->out[0])) {
       form.before.push_back(&step);
     } else {
       return std::nullopt;

@@ -144,7 +144,15 @@ class ProbePlanner::Search {
         for (int axis = 0; axis < bottoms_[i].rank(); ++axis)
           substitute(values_[step.in[i]][axis], bottoms_[i][axis]);
       }
-      for (std::size_t i = 0; i < tops_.size(); ++i) values_[step.out[i]] = tops_[i];
+      for (std::size_t i = 0; i < tops_.size(); ++i) {
+        values_[step.out[i]] = tops_[i];
+        // What later layers force on a top holds for the inputs' channels too.
+        const Shape* later = planner_.shapes_.firm.blobs[step.layer->tops[i]].of_rank(tops_[i].rank());
+        const bool keeps_channels = !bottoms_.empty() && tops_[i][0] <= 0 &&
+                                    bottoms_[0].rank() == tops_[i].rank() &&
+                                    step.layer->type == Type::BinaryOp;
+        if (later != nullptr) substitute(keeps_channels ? firm_[0][0] : tops_[i][0], (*later)[0]);
+      }
     }
   }
 

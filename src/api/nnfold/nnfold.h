@@ -41,9 +41,9 @@ struct ModelBuffers {
   std::string param;
   std::vector<unsigned char> bin;
 
-  ModelSource source() const {
+  ModelSource source() const {  // NOLINT(modernize-use-nodiscard): not in C++11
     return ModelSource::memory(param.data(), param.size(), bin.data(), bin.size());
-  }  // NOLINT(modernize-use-nodiscard)
+  }
 };
 
 struct Result {
@@ -119,7 +119,7 @@ Result verify_against(const ModelSource& model, const std::string& folder,
 // Writes blobs as .npy files into `folder`.
 Result run(const ModelSource& model, const std::string& folder, const RunOptions& options = RunOptions());
 // Also works if the model's .bin does not exist.
-Result inspect(const ModelSource& model, const Options& options = Options());
+Result inspect(const ModelSource& source, const Options& options = Options());
 // Writes the graph with seeded random weights.
 Result synthesize(const ModelSource& graph, const std::string& param_path,
                   WeightStorage storage = WeightStorage::Keep, const Options& options = Options());
