@@ -99,7 +99,7 @@ std::int64_t Tensor::channels_per_block() const {
   // Columns are read in one piece per row, so their blocks have to be wide.
   const std::int64_t block = transposed ? 1 << 20 : 1 << 15;
   const std::int64_t fitting = block / channel_length();
-  const std::int64_t least = channel_length() > (1 << 18) ? 1 : channel_length() > (1 << 14) ? 2 : 4;
+  const std::int64_t least = channel_length() > (1 << 18) ? 1 : 4;
   return std::min(channels(), std::max(least, fitting / 4 * 4));
 }
 
