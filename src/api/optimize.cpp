@@ -112,6 +112,14 @@ std::vector<std::string> blob_names(const Model& model, const std::vector<BlobId
   return names;
 }
 
+// Waking a second thread can take milliseconds, which is as long as a whole small model takes.
+Machine machine_for(const Call& call, const Model& model) {
+  constexpr std::int64_t kBytesLikeALayer = 4 << 10;
+  constexpr std::int64_t kBytesWorthThreads = 8 << 20;
+  const bool small = model.weight_bytes() + kBytesLikeALayer * std::ssize(model.layers) < kBytesWorthThreads;
+  return small && call.options.threads == 0 ? call.machine.serial() : call.machine;
+}
+
 Result optimize_source(const Call& call, const ModelSource& source, const OptimizeOptions& options,
                        const std::function<std::unique_ptr<Destination>()>& open) {
   Model model = call.load(source);
@@ -134,19 +142,19 @@ Result optimize_model(const Call& call, const Model& original, RewriteOptions re
   std::set<std::string> unguarded = unguarded_layers(original);
   for (const std::string& name : options.fp32_layers) unguarded.erase(name);
   report.hazards = graph_hazards(original, unguarded);
+  const Machine machine = machine_for(call, original);
   Rewritten rewritten;
   for (;;) {
     rewritten = rewrite(original, shapes, rewrites);
     if (add_fp32_guards(rewritten.model, original, unguarded) > 0)
       rewritten.shapes = infer_model_shapes(rewritten.model, rewrites.shapes, shapes.distrusted);
     refresh_hints(rewritten.model, rewritten.shapes, original, options.shape_hints);
-    report.kept_fp32 =
-        destination.write(rewritten.model, options.storage, call.machine, call.progress("writing"));
+    report.kept_fp32 = destination.write(rewritten.model, options.storage, machine, call.progress("writing"));
     if (!options.verify) break;
     const Model written = call.load(destination.param().read_back(), destination.bin().read_back());
     const RegionOptions checks{
         options.seed, true, {rewrites.kept.begin(), rewrites.kept.end()}, call.progress("verifying")};
-    report.check = verify_regions(original, shapes, written, checks, call.machine);
+    report.check = verify_regions(original, shapes, written, checks, machine);
     report.verdict = report.check->verdict;
     // A rewrite that cannot be checked is taken back, which still leaves all the others.
     const std::size_t frozen = rewrites.frozen_lines.size();
