@@ -336,6 +336,17 @@ class RandomGraph(Builder):
             [outputs, *x.shape[1:]],
         )
 
+    def gate(self, x):
+        """Squeeze and excitation. A gate of shape (c, 1) broadcasts by rules of its own."""
+        if len(x.shape) != 3:
+            return None
+        x = self.convolution(x)
+        pooled = self.add("Sigmoid", [self.add("Pooling", [x.blob], {0: 1, 4: 1})])
+        channels = x.shape[0]
+        gate = self.add("Reshape", [pooled], self.pick({0: 1, 1: 1, 2: channels}, {0: 1, 1: channels}))
+        operands = self.pick([x.blob, gate], [gate, x.blob])
+        return Value(self.add("BinaryOp", operands, {0: self.pick(MUL, SUB)}), x.shape)
+
     def twins(self, x):
         first = self.pick(self.convolution, self.per_channel, self.activation)(x)
         kind, bottoms, _, params, weights = self.layers[-1]
@@ -360,5 +371,6 @@ STEPS = [
     (2, RandomGraph.norm),
     (2, RandomGraph.reshapes),
     (4, RandomGraph.branches),
+    (1, RandomGraph.gate),
     (1, RandomGraph.twins),
 ]
