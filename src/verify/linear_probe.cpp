@@ -173,8 +173,9 @@ std::vector<double> LinearProbe::sum_bounds(const WeightCheck& weights) const {
   if (const Layer* norm = forms_[0].norm(); norm != nullptr && norm->tensors.size() > 1) {
     // A probe cannot be centred on the beta that was folded.
     const std::vector<float> gamma = norm->tensors[0].floats(), beta = norm->tensors[1].floats();
-    double offset = 0;
-    for (std::size_t i = 0; i < gamma.size(); ++i) offset = std::fmax(offset, std::fabs(beta[i] / gamma[i]));
+    float offset = 0;
+    // As the second operand, a 0/0 is passed over. With std::fmax, GCC 12 for aarch64 crashes here.
+    for (std::size_t i = 0; i < gamma.size(); ++i) offset = std::max(offset, std::fabs(beta[i] / gamma[i]));
     peak += offset;
     spread += offset;
   }
