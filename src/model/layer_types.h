@@ -31,6 +31,11 @@ struct TypeInfo {
   bool pointwise = false;       // Applies one function of its parameters to every element.
 };
 
+// These hand on their input's values in the same order.
+inline bool only_reshapes(Type type) {
+  return type == Type::Reshape || type == Type::Flatten || type == Type::Squeeze || type == Type::ExpandDims;
+}
+
 const TypeInfo& type_info(Type type);
 Type type_named(std::string_view name);  // Type::Custom if ncnn has none of that name.
 

@@ -194,7 +194,9 @@ bool commutes(const Graph& graph, const Layer& layer, const Affine& affine) {
   if (!may_commute(layer) || !affine.outermost) return false;
   if (layer.type == Type::Interp) return layer.params.integer(0) == 1 || layer.params.integer(0) == 2;
   const Pooling pooling(layer);
-  if (!graph.shapes(layer.bottoms[0]).has_rank(pooling.window.dimensions + 1)) return false;
+  if (!graph.shapes(layer.bottoms[0]).has_rank(pooling.window.dimensions + 1) ||
+      pools_too_little(layer, graph.declared_shape(layer.bottoms[0])))
+    return false;
   if (pooling.average) return !affine.has_shift() || !pooling.padding_shows();
   return layer.params.integer(0) == 0 && affine.is_increasing() && !pooling.padding_shows();
 }

@@ -28,7 +28,10 @@ std::optional<Activation> composed(const Activation& first, const Activation& se
 bool passes_through(const Layer& layer, const Activation& activation) {
   if (layer.type == Type::Concat) return true;
   if (!Pooling::is_type(layer.type) || layer.params.integer(0) != 0) return false;
-  return (Clamp::of(activation) || keeps_sign(activation)) && !Pooling(layer).padding_shows();
+  // At a small size, the activation may be what hides a window of nothing but padding.
+  const Pooling pooling(layer);
+  return (Clamp::of(activation) || keeps_sign(activation)) && !pooling.padding_shows() &&
+         !pools_too_little(layer, Shape::filled(pooling.window.dimensions + 1, 1));
 }
 
 bool sink_activation(const Graph& graph, BlobId blob, const Activation& activation, int depth,

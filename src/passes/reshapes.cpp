@@ -51,7 +51,7 @@ Match skipping(LayerId first, LayerId id, const std::optional<Layer>& content = 
 bool is_reshape(const Layer& layer) {
   if (layer.type == Type::Reshape)
     return layer.bottoms.size() == 1 && !layer.params.has(12) && !layer.params.has(13);
-  return layer.type == Type::Flatten || layer.type == Type::Squeeze || layer.type == Type::ExpandDims;
+  return only_reshapes(layer.type);
 }
 
 bool keeps_shape(const Graph& graph, const Layer& layer) {

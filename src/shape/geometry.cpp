@@ -193,6 +193,17 @@ bool Pooling::padding_shows() const {
          });
 }
 
+bool pools_too_little(const Layer& layer, const Shape& input) {
+  if (!Pooling::is_type(layer.type) || !input.complete()) return false;
+  const Pooling pooling(layer);
+  for (int i = 0; i < pooling.window.dimensions; ++i) {
+    const WindowAxis& axis = pooling.window.axes[i];
+    if (axis.stride > 1 && spatial_extent(input, i) + axis.pad_before + axis.pad_after < axis.kernel)
+      return pooling.windowed() && pooling.pad_mode == Pooling::kRoundUp;
+  }
+  return false;
+}
+
 Shape broadcast_view(const Shape& operand, int rank, bool along_outermost) {
   Shape view = Shape::filled(rank, 1);
   const int first = operand.rank() == 1 && !along_outermost ? rank - 1 : 0;

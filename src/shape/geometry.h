@@ -36,13 +36,17 @@ struct Pooling {
 
   [[nodiscard]] Sweeps sweeps(const Shape& input) const;
   [[nodiscard]] bool windowed() const { return !global && !adaptive; }
-  // Whether some average, at some input size, counts padding or has nothing but padding to count.
+  // Whether, at some input size that holds the window, padding is counted or is all that a window covers.
   [[nodiscard]] bool padding_shows() const;
 
   Window window;
   bool average, global, adaptive, counts_padding;
   int pad_mode;
 };
+
+// Whether the layer pools an input that is smaller than its window. When it rounds up, ncnn then adds outputs
+// that cover only padding.
+bool pools_too_little(const Layer& layer, const Shape& input);
 
 // The lower-ranked operand of a BinaryOp at the other's rank. `along_outermost` matters only for rank 1.
 Shape broadcast_view(const Shape& operand, int rank, bool along_outermost);

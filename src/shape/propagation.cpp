@@ -1,5 +1,7 @@
 #include "shape/propagation.h"
 
+#include "shape/rule_context.h"
+
 namespace nnfold {
 namespace {
 
@@ -79,12 +81,28 @@ void name_unknowns(Possible& possible, Extent& last_symbol) {
 // What of `shapes` agrees with what the readers were found to need.
 Possible narrowed(const Possible& shapes, const Possible& needed) {
   Possible result;
-  for (const Shape& shape : shapes) {
+  for (Shape shape : shapes) {
     const Shape* need = needed.of_rank(shape.rank());
-    if (need != nullptr)
-      result.add(!known(shape[0]) && known((*need)[0]) ? shape.with(0, (*need)[0]) : shape);
+    if (need == nullptr) continue;
+    for (int axis = 0; axis < shape.rank(); ++axis) force(shape, axis, (*need)[axis]);
+    result.add(shape);
   }
   return result.size() > 0 ? result : shapes;
+}
+
+// Carries what the readers need of a top over to the bottoms. False if the top cannot be as they need it.
+bool adopt_needs(const Layer& layer, const Shape& top, const Possible& needed, std::span<Shape> bottoms) {
+  const Shape* need = needed.of_rank(top.rank());
+  if (need == nullptr || !need->may_equal(top)) return false;
+  for (int from = 0; from < top.rank(); ++from) {
+    for (Shape& bottom : bottoms) {
+      for (int to = 0; to < bottom.rank(); ++to) {
+        if (surely_equal(bottom[to], top[from])) force(bottom, to, (*need)[from]);
+      }
+    }
+  }
+  // Merged reshapes state this count, and a second run must not know more than the check of the first.
+  return !only_reshapes(layer.type) || !need->complete() || force_count(bottoms[0], need->count());
 }
 
 class Propagator {
@@ -131,8 +149,10 @@ class Propagator {
       if (layer.type == Type::Input) continue;
       for (const BlobId top : layer.tops) result_.blobs[top] = {};
       int cases = 0;
-      const auto outcome =
-          enumerator_.run(layer, result_.blobs, precedent(id), [&](auto&, auto& tops, const Coincidences& c) {
+      const auto outcome = enumerator_.run(
+          layer, result_.blobs, precedent(id), [&](auto& bottoms, auto& tops, const Coincidences& c) {
+            for (std::size_t i = 0; i < bottoms.size(); ++i)
+              open_ = open_ || bottoms[i] != result_.blobs[layer.bottoms[i]].only();
             for (std::size_t i = 0; i < tops.size(); ++i) result_.blobs[layer.tops[i]].add(tops[i]);
             result_.settled[id] = ++cases == 1 && c.assumed == 0 ? std::optional(c.answers) : std::nullopt;
           });
@@ -144,19 +164,14 @@ class Propagator {
     }
   }
 
-  // Keeps the ranks of the bottoms that lead to possible tops, and learns their outermost extents.
+  // Keeps the ranks of the bottoms that lead to possible tops, and learns their extents.
   void backward(LayerId id) {
     const Layer& layer = model_.layers[id];
     needed_.assign(layer.bottoms.size(), {});
     const auto outcome = enumerator_.run(
         layer, result_.blobs, precedent(id), [&](auto& bottoms, auto& tops, const Coincidences&) {
           for (std::size_t i = 0; i < tops.size(); ++i) {
-            const Shape* later = result_.blobs[layer.tops[i]].of_rank(tops[i].rank());
-            if (later == nullptr) return;
-            for (Shape& bottom : bottoms) {
-              if (surely_equal(bottom[0], tops[i][0]) && !known(bottom[0]) && known((*later)[0]))
-                bottom.set(0, (*later)[0]);
-            }
+            if (!adopt_needs(layer, tops[i], result_.blobs[layer.tops[i]], bottoms)) return;
           }
           for (std::size_t i = 0; i < bottoms.size(); ++i) needed_[i].add(bottoms[i]);
         });
@@ -171,7 +186,7 @@ class Propagator {
   Propagation result_;
   Enumerator enumerator_;
   std::vector<Possible> needed_;
-  bool open_ = false;  // Some rank, or some outermost extent, is still unknown.
+  bool open_ = false;  // Some rank or outermost extent is unknown, or a layer forces an extent.
 };
 
 }  // namespace

@@ -162,7 +162,9 @@ bool binary_rule(RuleContext& c) {
   const Shape& low = c.in[first_is_lower ? 0 : 1];
   Shape result = c.in[first_is_lower ? 1 : 0];
   const bool is_vector = low.rank() == 1 && result.rank() > 1 && low[0] != 1;
-  const Shape view = broadcast_view(low, result.rank(), is_vector && c.happen_to_match(low[0], result[0]));
+  const bool along_outermost = is_vector && c.happen_to_match(low[0], result[0]);
+  if (along_outermost && !force(c.in[first_is_lower ? 1 : 0], 0, low[0])) return false;
+  const Shape view = broadcast_view(low, result.rank(), along_outermost);
   for (int i = 0; i < result.rank(); ++i) result.set(i, broadcast_extent(result[i], view[i]));
   return c.yield(result);
 }

@@ -31,8 +31,8 @@ std::int64_t Shape::count(int from, int to) const {
 }
 
 bool Shape::oversized() const {
-  return std::find(extents_.begin(), extents_.end(), INT32_MAX) != extents_.end() || count() > std::int64_t{1}
-                                                                                                   << 40;
+  constexpr std::int64_t kMostValues = std::int64_t{1} << 40;
+  return count() > kMostValues || std::find(extents_.begin(), extents_.end(), INT32_MAX) != extents_.end();
 }
 
 bool Shape::surely_equals(const Shape& other) const {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "model/linear.h"
+#include "shape/geometry.h"
 #include "verify/probe_shrink.h"
 
 namespace nnfold {
@@ -34,6 +35,22 @@ class ProbePlanner::Search {
       grow(plan, *reference, {.keep_ratios = true});
       for (unsigned kept = 1; kept < 16 && !found(); ++kept) grow(plan, *reference, {.kept_axes = kept});
       if (!found()) add_forced_counts(plan);
+    }
+  }
+
+  // Where a count is forced behind a window, only a few sizes lead to it.
+  void scan_sizes(std::vector<ProbeShapes>& plan) {
+    constexpr Extent kLongest = 64;
+    adopt_forced_extents();
+    for (Extent i = 0; i < kLongest * kLongest; ++i) {
+      ProbeShapes shapes = firm_;
+      for (Shape& shape : shapes) {
+        for (int axis = 0; axis < shape.rank(); ++axis) {
+          if (!known(shape[axis]))
+            shape.set(axis, 1 + (axis == shape.rank() - 1 ? i % kLongest : i / kLongest));
+        }
+      }
+      if (offer(plan, std::move(shapes))) return;
     }
   }
 
@@ -92,6 +109,9 @@ class ProbePlanner::Search {
       for (const ValueId value : step.in) bottoms_.push_back(values_[value]);
       Coincidences coincidences;
       if (infer_shapes(*step.layer, bottoms_, tops_, coincidences) != Inferred::Shapes) return false;
+      if (!bottoms_.empty() && pools_too_little(*step.layer, bottoms_[0]) &&
+          !pools_too_little(*step.layer, planner_.shapes_.nominal.blobs[step.layer->bottoms[0]].only()))
+        return false;
       const auto& settled = planner_.shapes_.nominal.settled[step.layer - planner_.model_.layers.data()];
       if (settled && step.layer->type != Type::Squeeze && *settled != coincidences.answers) return false;
       for (std::size_t i = 0; i < tops_.size(); ++i) {
@@ -217,17 +237,20 @@ std::vector<ProbeShapes> ProbePlanner::plan(const Region& region, bool lean) con
     combinations = std::min(combinations * possible(input).size(), kMostCombinations + 1);
   // With too many inputs of unknown rank, all take the same one.
   const bool in_step = combinations > kMostCombinations;
-  std::vector<ProbeShapes> plan;
-  for (std::int64_t index = 0; index < (in_step ? Shape::kMostAxes : combinations); ++index) {
-    ProbeShapes firm;
+  std::vector<ProbeShapes> by_rank(in_step ? Shape::kMostAxes : combinations);
+  for (std::int64_t index = 0; index < std::ssize(by_rank); ++index) {
     std::int64_t rest = index;
     for (const ValueId input : region.inputs) {
       const Possible& shapes = possible(input);
       const Shape* same_rank = in_step ? shapes.of_rank(static_cast<int>(index) + 1) : nullptr;
-      firm.push_back(same_rank != nullptr ? *same_rank : *(shapes.begin() + rest % shapes.size()));
+      by_rank[index].push_back(same_rank != nullptr ? *same_rank : *(shapes.begin() + rest % shapes.size()));
       rest /= shapes.size();
     }
-    Search(*this, region, std::move(firm), lean).add_to(plan);
+  }
+  std::vector<ProbeShapes> plan;
+  for (const ProbeShapes& firm : by_rank) Search(*this, region, firm, lean).add_to(plan);
+  if (plan.empty()) {
+    for (const ProbeShapes& firm : by_rank) Search(*this, region, firm, lean).scan_sizes(plan);
   }
   for (ProbeShapes& shapes : plan) shapes = shrunk(region, std::move(shapes));
   return plan;

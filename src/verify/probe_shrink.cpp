@@ -1,5 +1,7 @@
 #include "verify/probe_shrink.h"
 
+#include "shape/geometry.h"
+
 namespace nnfold {
 namespace {
 
@@ -18,6 +20,7 @@ std::vector<std::int64_t> behaviour(const Region& region, const ProbeShapes& sha
       Coincidences coincidences;
       if (infer_shapes(*step.layer, bottoms, tops, coincidences) != Inferred::Shapes) return {};
       trace.push_back(coincidences.answers);
+      trace.push_back(!bottoms.empty() && pools_too_little(*step.layer, bottoms[0]) ? 1 : 0);
       const bool has_rows = step.layer->type == Type::LayerNorm || step.layer->type == Type::RMSNorm;
       const bool has_weights = !step.layer->tensors.empty() && !step.layer->tensors[0].tagged;
       for (std::size_t i = 0; i < tops.size(); ++i) {

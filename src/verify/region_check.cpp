@@ -51,11 +51,10 @@ Finding probe_once(const Region& region, const ProbeShapes& shapes, std::array<f
   return finding;
 }
 
-bool has_only(const Region& region, std::initializer_list<Type> types) {
+bool has_only(const Region& region, bool (*is_wanted)(Type)) {
   return std::all_of(region.sides.begin(), region.sides.end(), [&](const Fragment& side) {
-    return std::all_of(side.steps.begin(), side.steps.end(), [&](const Step& step) {
-      return std::find(types.begin(), types.end(), step.layer->type) != types.end();
-    });
+    return std::all_of(side.steps.begin(), side.steps.end(),
+                       [&](const Step& step) { return is_wanted(step.layer->type); });
   });
 }
 
@@ -63,13 +62,12 @@ bool has_only(const Region& region, std::initializer_list<Type> types) {
 // on the memory that they were given, and then no value needs to be looked at.
 bool rearranges_alike(const Region& region, const ProbeShapes& shapes, std::uint64_t seed,
                       const Machine& machine) {
-  const bool only_reshapes =
-      has_only(region, {Type::Reshape, Type::Flatten, Type::Squeeze, Type::ExpandDims});
+  const bool keeps_order = has_only(region, only_reshapes);
   std::array<std::vector<Array>, 2> values;
   values[0].resize(region.values.size());
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     values[0][region.inputs[i]] =
-        only_reshapes ? Array(shapes[i]) : Array::random(shapes[i], mix_seed(seed, i), -1, 1);
+        keeps_order ? Array(shapes[i]) : Array::random(shapes[i], mix_seed(seed, i), -1, 1);
   }
   values[1] = values[0];
   try {
@@ -84,7 +82,7 @@ bool rearranges_alike(const Region& region, const ProbeShapes& shapes, std::uint
                       const Array &x = values[0][a], &y = values[1][b];
                       return x.shape() == y.shape() &&
                              (x.data() == y.data() ||
-                              (!only_reshapes && std::equal(x.data(), x.data() + x.size(), y.data())));
+                              (!keeps_order && std::equal(x.data(), x.data() + x.size(), y.data())));
                     });
 }
 
@@ -93,7 +91,7 @@ Finding probe_region(const Region& region, const ProbePlanner& planner, std::uin
   const std::vector<ProbeShapes> plan = planner.plan(region, false);
   if (plan.empty())
     return Finding::unchecked("no input shape was found that its layers take; --shape would help");
-  if (has_only(region, {Type::Reshape, Type::Flatten, Type::Squeeze, Type::ExpandDims, Type::Permute}) &&
+  if (has_only(region, [](Type type) { return only_reshapes(type) || type == Type::Permute; }) &&
       std::all_of(plan.begin(), plan.end(), [&](const ProbeShapes& shapes) {
         return rearranges_alike(region, shapes, seed, machine);
       })) {
