@@ -46,7 +46,7 @@ Call::Call(const Options& given) : options(given), machine(select_machine(given.
 }
 
 std::string bin_path_of(const ModelSource& source) {
-  return source.bin_path.empty() ? weights_path(source.param_path) : source.bin_path;
+  return weights_path(source.param_path, source.bin_path);
 }
 
 Model Call::load_graph(const ModelSource& source) const {

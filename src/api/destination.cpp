@@ -38,7 +38,7 @@ std::vector<DamagedTensor> write_settled(const Model& model, ByteSink& sink, con
 // Returns whether the output replaces the input.
 bool check_output_paths(const ModelSource& input, const std::string& param, const std::string& stated_bin) {
   if (param.empty()) fail("no output was given");
-  const std::string bin = stated_bin.empty() ? weights_path(param) : stated_bin;
+  const std::string bin = weights_path(param, stated_bin);
   if (same_file(param, bin)) fail("{}: the new .param and .bin cannot be one file", param);
   if (input.param_data != nullptr) return false;
   const std::string input_bin = input.random_weights ? "" : bin_path_of(input);
@@ -76,7 +76,7 @@ FileDestination::FileDestination(const ModelSource& input, const std::string& pa
                                  const std::string& bin_path, bool survive_kill)
     : options_{.sync = check_output_paths(input, param_path, bin_path), .survive_kill = survive_kill},
       param_(param_path, survive_kill),
-      bin_(bin_path.empty() ? weights_path(param_path) : bin_path, survive_kill) {}
+      bin_(weights_path(param_path, bin_path), survive_kill) {}
 
 void FileDestination::commit() { publish(std::array{&bin_, &param_}, options_); }
 

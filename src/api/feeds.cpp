@@ -9,11 +9,12 @@ namespace {
 
 // Embed reads its input's bits as integers. Returns its number of words, or 0.
 int embedded_words(const Model& model, BlobId blob) {
-  for (const LayerId reader : model.blobs[blob].consumers) {
-    const Layer& layer = model.layers[reader];
-    if (layer.type == Type::Embed) return layer.params.integer(1);
-    for (const BlobId top : layer.type == Type::Split ? layer.tops : std::vector<BlobId>()) {
-      if (const int words = embedded_words(model, top)) return words;
+  std::vector copies{blob};
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    for (const LayerId reader : model.blobs[copies[i]].consumers) {
+      const Layer& layer = model.layers[reader];
+      if (layer.type == Type::Embed) return layer.params.integer(1);
+      if (layer.type == Type::Split) copies.insert(copies.end(), layer.tops.begin(), layer.tops.end());
     }
   }
   return 0;

@@ -21,8 +21,8 @@ LayerId layer_for_option(const Model& model, const std::string& name, const char
 
 void mark_fp32_layers(Model& model, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    layer_for_option(model, name, "--fp32-layer");
-    for (Layer& layer : model.layers) {
+    // Later layers may have the same name.
+    for (Layer& layer : std::span(model.layers).subspan(layer_for_option(model, name, "--fp32-layer"))) {
       if (layer.name == name)
         layer.params.set_integer(kFeatureMaskId, layer.params.integer(kFeatureMaskId) | kNoFp16Mask);
     }
@@ -71,10 +71,9 @@ RewriteOptions rewrite_options(const Model& model, const OptimizeOptions& option
       fail("there is no pass '{}'; there are {}", name, fmt::join(names, ", "));
     rewrites.skipped.insert(name);
   }
-  for (const auto* blobs : {&options.keep, &options.to}) {
-    for (const std::string& name : *blobs)
-      rewrites.kept.insert(model.blobs[model.blob_for_option(name, "--keep")].name);
-  }
+  for (const std::string& name : options.keep)
+    rewrites.kept.insert(model.blobs[model.blob_for_option(name, "--keep")].name);
+  rewrites.kept.insert(options.to.begin(), options.to.end());
   return rewrites;
 }
 

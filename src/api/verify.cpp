@@ -19,6 +19,30 @@ void append(std::vector<std::string>& notes, const std::vector<std::string>& mor
   notes.insert(notes.end(), more.begin(), more.end());
 }
 
+// On one input, an activation may cut off all of a few values, which then say nothing of the output's range.
+void measure_small_outputs(const Call& call, const Model& a, const Model& b, VerifyOptions options,
+                           VerifyReport& report) {
+  constexpr std::int64_t kFewValues = 256;
+  constexpr int kInputs = 16;
+  const auto is_few = [](const BlobComparison& blob) { return blob.finite < kFewValues; };
+  if (std::any_of(report.blobs.begin(), report.blobs.end(), [&](const BlobComparison& blob) {
+        return !is_few(blob) && !blob.is_within(report.tolerance);
+      }))
+    return;
+  for (int input = 1; input < kInputs; ++input) {
+    ++options.seed;
+    const Feeds feeds = make_feeds(call, a, {}, options);
+    const RunPlan plan = plan_end_to_end(a, feeds.shapes, b, feeds.required(a), options.seed, call.machine);
+    const std::vector<Array> values = run_side(a, plan, 0, {}, call.machine);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (is_few(report.blobs[i])) report.blobs[i].include_in_scale(values[i]);
+    }
+  }
+  report.notes.push_back(
+      fmt::format("for outputs of fewer than {} values, the largest value is that on {} seeded inputs",
+                  kFewValues, kInputs));
+}
+
 // Returns the verdict of the outputs alone.
 Verdict run_both(const Call& call, const Model& a, const Model& b, const Feeds& feeds,
                  const VerifyOptions& options, VerifyReport& report) {
@@ -35,6 +59,9 @@ Verdict run_both(const Call& call, const Model& a, const Model& b, const Feeds& 
     report.failure = error.what();
     return Verdict::Differ;
   }
+  if (report.regions->verdict == Verdict::Agree && !report.outputs_decide && options.inputs.empty() &&
+      judge(report.blobs, report.tolerance) == Verdict::Differ)
+    measure_small_outputs(call, a, b, options, report);
   const Verdict verdict = judge(report.blobs, report.tolerance);
   if (!options.fp16) return verdict;
   report.half = check_half_precision(a, b, plan, call.machine);

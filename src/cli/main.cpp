@@ -26,11 +26,9 @@ Specific with_shared(Specific options, const Shared& shared) {
 std::string model_file_at(const std::string& path, const Arguments& arguments) {
   std::vector<std::string> files;
   for (const ModelSource& model : arguments.models)
-    files.insert(files.end(), {model.param_path,
-                               model.bin_path.empty() ? weights_path(model.param_path) : model.bin_path});
+    files.insert(files.end(), {model.param_path, weights_path(model.param_path, model.bin_path)});
   if (!arguments.output.empty())
-    files.insert(files.end(), {arguments.output, arguments.output_bin.empty() ? weights_path(arguments.output)
-                                                                              : arguments.output_bin});
+    files.insert(files.end(), {arguments.output, weights_path(arguments.output, arguments.output_bin)});
   for (const auto& input : arguments.shared.inputs) files.push_back(input.second);
   const auto found = std::find_if(files.begin(), files.end(),
                                   [&](const std::string& file) { return same_file(file, path); });

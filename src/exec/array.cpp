@@ -1,10 +1,22 @@
 #include "exec/array.h"
 
+#include <bit>
+
 #include "base/limits.h"
 #include "base/machine.h"
 #include "base/random.h"
 
 namespace nnfold {
+
+// Magnitudes are ordered like their bits, and a maximum of integers vectorises.
+float finite_peak(std::span<const float> values) {
+  std::int32_t peak = 0;
+  for (const float x : values) {
+    const std::int32_t magnitude = std::bit_cast<std::int32_t>(x) & 0x7FFFFFFF;
+    peak = std::max(peak, magnitude < 0x7F800000 ? magnitude : 0);
+  }
+  return std::bit_cast<float>(peak);
+}
 
 Array::Array(const Shape& shape) : shape_(shape), size_(shape.count()) {
   if (size_ > limits::kElements) throw std::bad_alloc();

@@ -8,6 +8,9 @@
 
 namespace nnfold {
 
+// The largest magnitude that is finite.
+float finite_peak(std::span<const float> values);
+
 // The values of a blob, densely packed. Copies share them.
 class Array {
  public:
@@ -23,6 +26,7 @@ class Array {
   [[nodiscard]] std::span<float> values() const { return {data(), static_cast<std::size_t>(size_)}; }
   float& operator[](std::int64_t i) const { return data()[i]; }
 
+  [[nodiscard]] float peak() const { return finite_peak(values()); }
   [[nodiscard]] Array reshaped(const Shape& shape) const;
   [[nodiscard]] Array clone() const;
   // For writing in place: these very values if nobody else has them, and a copy otherwise.

@@ -72,8 +72,8 @@ void LinearRun::adopt_dynamic_weights() {
     linear_.window.axes[i].kernel = shape[shape.rank() - 1 - i];
   linear_.outputs = shape_[0];
   linear_.row_length = shape.count() / linear_.outputs;
-  if (linear_.kind ==
-      Linear::Kind::Deconvolution) {  // From [group][in][out][taps] to [group][out][in][taps].
+  if (linear_.kind == Linear::Kind::Deconvolution) {
+    // From [group][in][out][taps] to [group][out][in][taps].
     const Array stored(shape);
     const std::int64_t taps = linear_.window.taps(), ins = linear_.inputs_per_group(),
                        outs = linear_.outputs_per_group();
@@ -102,12 +102,8 @@ float LinearRun::weight_scale(std::int64_t output) const {
 std::unique_ptr<WeightedSums> LinearRun::make_summation() const {
   const Array& x = inputs_[0];
   const std::int64_t depth = linear_.row_length, columns = x.size() / depth;
-  bool depth_is_innermost = linear_.kind == Linear::Kind::InnerProduct || shape_.rank() == 1;
-  if (linear_.kind == Linear::Kind::Gemm) {
-    const GemmParams gemm(layer_.params);
-    depth_is_innermost = gemm.constant_b ? !gemm.transpose_a : gemm.transpose_b;
-
-  } else if (!depth_is_innermost) {
+  const bool depth_is_innermost = linear_.input_along == Along::Innermost || shape_.rank() == 1;
+  if (!depth_is_innermost && linear_.kind != Linear::Kind::Gemm) {
     const float pad_value = linear_.kind == Linear::Kind::Convolution && mode_ != Weights::Squared
                                 ? layer_.params.real(kPadValueId)
                                 : 0;

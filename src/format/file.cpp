@@ -88,7 +88,8 @@ NamedBytes copy_to_memory(const NamedBytes& bytes) {
   return {bytes.name, std::make_shared<OwnedBytes>(bytes), bytes.size};
 }
 
-std::string weights_path(const std::string& param_path) {
+std::string weights_path(const std::string& param_path, const std::string& stated) {
+  if (!stated.empty()) return stated;
   const std::string_view suffix = ".param";
   return param_path.substr(0, param_path.size() - (param_path.ends_with(suffix) ? suffix.size() : 0)) +
          ".bin";

@@ -56,7 +56,8 @@ NamedBytes open_bytes(const std::string& path);
 NamedBytes borrow_bytes(std::string name, const void* data, std::size_t size);
 NamedBytes copy_to_memory(const NamedBytes& bytes);
 
-std::string weights_path(const std::string& param_path);  // x.param gives x.bin.
+// The stated path, if there is one; otherwise x.param gives x.bin.
+std::string weights_path(const std::string& param_path, const std::string& stated = {});
 bool same_file(const std::string& a, const std::string& b);
 
 }  // namespace nnfold

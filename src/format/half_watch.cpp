@@ -97,15 +97,13 @@ std::int64_t HalfWatch::first_underflowing_channel(const Machine& machine) const
     }
   }
 
-  const auto linear = describe_linear(layer_);
-  const auto bias = linear ? channel_bias(layer_, *linear) : std::nullopt;
-  const double alpha = layer_.type == Type::Gemm ? std::fabs(GemmParams(layer_.params).alpha) : 1;
+  const std::vector<double> bias_levels = bias_in_sums(layer_);
   const bool some_are_loud = std::ssize(quiet) < tensor_.channels();
   for (std::size_t q = 0; q < quiet.size(); ++q) {
     const double norm = std::sqrt(losses[q].squares);
     const double lost = std::sqrt(losses[q].lost_squares);
-    const double bias_size = bias ? std::fabs((*bias)[quiet[q]]) : 0;
-    const bool dead = alpha * lost <= kShareOfBias * bias_size || (some_are_loud && norm <= kDeadChannel);
+    const double bias_size = bias_levels.empty() ? 0 : bias_levels[quiet[q]];
+    const bool dead = lost <= kShareOfBias * bias_size || (some_are_loud && norm <= kDeadChannel);
     if (lost > kTolerableShare * norm && !dead) return quiet[q];
   }
   return kNone;

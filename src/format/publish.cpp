@@ -188,7 +188,6 @@ class Publication {
     bool backed_up = false, replaced = false;
 
     bool name() {  // NOLINT(readability-make-member-function-const): changes the file
-
       file->named_ = file->named_ || replaced ||
                      ::linkat(AT_FDCWD, nameless_path.c_str(), AT_FDCWD, file->temporary_.c_str(),
                               AT_SYMLINK_FOLLOW) == 0 ||
@@ -208,7 +207,6 @@ class Publication {
       return replaced;
     }
     bool is_in_place() {  // NOLINT(readability-make-member-function-const): as each() takes it
-
       struct stat ours {};
       struct stat named {};
       return ::fstat(file->descriptor_.get(), &ours) == 0 && ::stat(file->target_.c_str(), &named) == 0 &&

@@ -1,6 +1,7 @@
 #include "model/linear.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace nnfold {
 namespace {
@@ -71,7 +72,10 @@ std::optional<Linear> describe_gemm(const Params& p) {
       .has_bias = gemm.stores_c(),
       .int8_term = gemm.quantisation,
       .bias_id = GemmParams::kConstantCId,
-      .output_along = gemm.constant_b != gemm.transpose_output ? Along::Innermost : Along::Outermost};
+      .input_along =
+          (gemm.constant_b ? !gemm.transpose_a : gemm.transpose_b) ? Along::Innermost : Along::Outermost,
+      .output_along = gemm.constant_b != gemm.transpose_output ? Along::Innermost : Along::Outermost,
+      .sum_factor = gemm.alpha};
 }
 
 }  // namespace
@@ -121,6 +125,7 @@ std::optional<Linear> describe_linear(const Layer& layer) {
                   .has_bias = p.flag(1),
                   .int8_term = p.integer(kInt8TermId),
                   .bias_id = 1,
+                  .input_along = Along::Innermost,
                   .output_along = Along::Innermost};
   }
   const ConvolutionType* type = convolution_type(layer.type);
@@ -141,6 +146,14 @@ std::optional<std::vector<double>> channel_bias(const Layer& layer, const Linear
   for (double& value : bias) value *= static_cast<double>(gemm.alpha) * gemm.beta;
   bias.resize(linear.outputs, double{bias[0]});
   return bias;
+}
+
+std::vector<double> bias_in_sums(const Layer& layer) {
+  const auto linear = describe_linear(layer);
+  if (!linear) return {};
+  std::vector<double> sizes = channel_bias(layer, *linear).value_or(std::vector<double>());
+  for (double& size : sizes) size = linear->sum_factor != 0 ? std::fabs(size / linear->sum_factor) : INFINITY;
+  return sizes;
 }
 
 void set_channel_bias(Layer& layer, const Linear& linear, std::vector<double> bias) {

@@ -52,7 +52,8 @@ struct Linear {
   bool dynamic = false;  // The weights arrive as a blob.
   int int8_term = 0;
   int bias_id = 0;  // The parameter that says whether there is a bias.
-  Along output_along = Along::Outermost;
+  Along input_along = Along::Outermost, output_along = Along::Outermost;
+  double sum_factor = 1;  // Gemm's alpha.
 
   [[nodiscard]] std::int64_t inputs_per_group() const { return row_length / window.taps(); }
   [[nodiscard]] std::int64_t inputs() const { return inputs_per_group() * groups; }
@@ -69,6 +70,8 @@ struct Linear {
 std::optional<Linear> describe_linear(const Layer& layer);
 // What the layer adds to each output channel; nothing for a Gemm whose C is no such vector.
 std::optional<std::vector<double>> channel_bias(const Layer& layer, const Linear& linear);
+// The size of each channel's bias, in units of its sum; empty unless the layer has a channel_bias.
+std::vector<double> bias_in_sums(const Layer& layer);
 void set_channel_bias(Layer& layer, const Linear& linear, std::vector<double> bias);
 bool holds_activation(Type type);
 Window convolution_window(const Params& params, int dimensions);

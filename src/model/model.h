@@ -18,8 +18,7 @@ inline constexpr int kNone = -1;
 
 struct Layer {
   Type type = Type::Custom;
-  std::string
-      custom_type;  // The type as the file spells it, for custom layers and those treated as built-in.
+  std::string custom_type;  // As the file spells it, for custom layers and those treated as built-in.
   std::string name;
   std::vector<BlobId> bottoms;
   std::vector<BlobId> tops;

@@ -9,8 +9,8 @@ namespace nnfold {
 struct Affine {
   // Of equal length: one value for the whole blob, or one per index along an axis.
   std::vector<double> gain{1}, shift{0};
-  bool outermost = true,
-       innermost = true;  // The axes that describe it: both if it is uniform or the rank is 1.
+  // The axes that describe it: both if it is uniform or the rank is 1.
+  bool outermost = true, innermost = true;
 
   static Affine uniform(double gain, double shift) { return {{gain}, {shift}}; }
 

@@ -20,10 +20,7 @@ Reason unless_input_foldable(const Layer& layer, const Linear& linear, const Aff
   if (linear.kind == Linear::Kind::Convolution && linear.pads() && layer.params.real(kPadValueId) != 0)
     return reason::kPadValue;
   if (affine.has_shift() && !every_tap_meets_input(linear)) return reason::kPaddedShift;
-  if (affine.has_shift() && linear.kind == Linear::Kind::Gemm) {
-    if (!channel_bias(layer, linear) || !std::isnormal(GemmParams(layer.params).alpha))
-      return reason::kGemmBias;
-  }
+  if (affine.has_shift() && !has_channel_bias(layer, linear)) return reason::kGemmBias;
   if (!affine.suits_fp16()) return reason::kGainRange;
   for (std::int64_t i = 0; i < affine.size(); ++i) {
     if (std::fabs(affine.shift[i] / affine.gain[i]) > 0x1p8) return reason::kLargeMean;
@@ -36,16 +33,8 @@ Reason unless_input_foldable(const Layer& layer, const Linear& linear, const Aff
 std::int64_t weights_per_entry(const Graph& graph, const Layer& layer, const Linear& linear, bool flattened,
                                Affine& affine) {
   if (affine.is_uniform()) return linear.row_length;
-  if (linear.kind == Linear::Kind::Gemm) {
-    const GemmParams gemm(layer.params);
-    const bool depth_is_width = gemm.constant_b ? !gemm.transpose_a : gemm.transpose_b;
-    return !flattened &&
-                   affine.runs_along(depth_is_width ? Along::Innermost : Along::Outermost, linear.row_length)
-               ? 1
-               : 0;
-  }
   if (linear.kind != Linear::Kind::InnerProduct)
-    return !flattened && affine.runs_along(Along::Outermost, linear.inputs()) ? linear.window.taps() : 0;
+    return !flattened && affine.runs_along(linear.input_along, linear.inputs()) ? linear.window.taps() : 0;
   if (linear.row_length % affine.size() != 0) return 0;
   if (affine.outermost && graph.shapes(layer.tops[0]).has_rank(1)) return linear.row_length / affine.size();
   if (!affine.innermost) return 0;

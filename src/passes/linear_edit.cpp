@@ -92,6 +92,11 @@ void sum_shifted_weights(const Tensor& weights, std::int64_t begin, std::int64_t
 
 }  // namespace
 
+bool has_channel_bias(const Layer& layer, const Linear& linear) {
+  return linear.kind != Linear::Kind::Gemm ||
+         (channel_bias(layer, linear) && std::isnormal(static_cast<float>(linear.sum_factor)));
+}
+
 Reason unless_output_foldable(const Graph& graph, const Layer& layer, const Linear& linear,
                               const Affine& affine) {
   if (linear.dynamic) return reason::kDynamicWeights;
@@ -100,9 +105,7 @@ Reason unless_output_foldable(const Graph& graph, const Layer& layer, const Line
   }
   if (linear.int8_term != 0) return unless_int8_foldable(layer, linear, affine);
   if (!layer.tensors[0].is_float()) return reason::kInt8Scales;
-  if (linear.kind == Linear::Kind::Gemm &&
-      (!channel_bias(layer, linear) || !std::isnormal(GemmParams(layer.params).alpha)))
-    return reason::kGemmBias;
+  if (!has_channel_bias(layer, linear)) return reason::kGemmBias;
   return stays_finite(layer.tensors[0], affine) ? nullptr : reason::kNotFinite;
 }
 
@@ -165,9 +168,8 @@ void settle_input_shifts(Layer& layer, const Machine& machine) {
                   [&](std::int64_t begin, std::int64_t end, int) {
                     sum_shifted_weights(weights, begin, end, machine, sums);
                   });
-  const double alpha = linear.kind == Linear::Kind::Gemm ? GemmParams(layer.params).alpha : 1;
   std::vector<double> bias = *channel_bias(layer, linear);
-  for (std::int64_t o = 0; o < linear.outputs; ++o) bias[o] += alpha * sums[o];
+  for (std::int64_t o = 0; o < linear.outputs; ++o) bias[o] += linear.sum_factor * sums[o];
   Gains gains = *weights.gains;
   gains.input_shifts.clear();
   set_gains(weights, std::move(gains));

@@ -6,6 +6,9 @@
 
 namespace nnfold {
 
+// Whether any value can be added to each output channel, which a Gemm may not allow.
+bool has_channel_bias(const Layer& layer, const Linear& linear);
+
 // What keeps `affine`, applied to the layer's output before any activation, out of its weights and bias.
 Reason unless_output_foldable(const Graph& graph, const Layer& layer, const Linear& linear,
                               const Affine& affine);

@@ -12,12 +12,6 @@ constexpr float kDeviations = 6;
 
 float finite_or_zero(float x) { return std::isfinite(x) ? x : 0; }
 
-float peak_of(const Array& array) {
-  float peak = 0;
-  for (const float x : array.values()) peak = std::max(peak, std::fabs(finite_or_zero(x)));
-  return peak;
-}
-
 void widen_to(const Array& bound, const Array& value, const Array& moved) {
   for (std::int64_t i = 0; i < bound.size(); ++i)
     bound[i] = std::max(bound[i], std::fabs(finite_or_zero(moved[i] - value[i])));
@@ -80,7 +74,7 @@ std::vector<Bounded> run_by_perturbation(const Layer& layer, std::span<const Bou
     // Where outputs mix inputs, one element may escape the trials, but not all.
     if (mixes)
       std::fill_n(output.bound.data(), output.bound.size(),
-                  2 * peak_of(output.bound) + 4 * unit * peak_of(output.value));
+                  2 * output.bound.peak() + 4 * unit * output.value.peak());
     add_own_error(output, unit);
   }
   // A BatchNorm's shift is a difference, and may be far smaller than its terms.
@@ -113,14 +107,14 @@ Bounded run_linear_bounded(const Layer& layer, const Linear& linear, std::span<c
     arrays[0][i] = error * error;
   }
   if (linear.kind == Linear::Kind::Deformable && arrays.size() > 2)
-    arrays[2] = Array(arrays[2].shape(), std::pow(peak_of(arrays[2]), 2.0F));
+    arrays[2] = Array(arrays[2].shape(), std::pow(arrays[2].peak(), 2.0F));
   LinearRun squared(layer, arrays, machine, LinearRun::Weights::Squared);
   run.sum_all();
   squared.sum_all();
 
   // Weights that are subnormal in fp16, or whose squares are in fp32, have absolute errors.
   const float underflow =
-      (peak_of(x) + padding) * (half ? 0x1p-12F + kDeviations * depth * 0x1p-25F : depth * 1e-18F);
+      (x.peak() + padding) * (half ? 0x1p-12F + kDeviations * depth * 0x1p-25F : depth * 1e-18F);
   const Bounded result{run.take_sums(), squared.take_sums()};
   const Array moved(result.value.shape());
   for (std::int64_t i = 0; i < moved.size(); ++i) {

@@ -7,8 +7,7 @@ namespace nnfold {
 namespace {
 
 void note_peak(HalfLayer& layer, const char* where, std::span<const float> values) {
-  float peak = 0;
-  for (const float x : values) peak = std::isfinite(x) ? std::max(peak, std::fabs(x)) : peak;
+  const float peak = finite_peak(values);
   if (peak <= layer.peak) return;
   layer.peak = peak;
   layer.peak_in = where;

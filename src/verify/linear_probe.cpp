@@ -20,6 +20,12 @@ ValueId chain_input(const Region& region, const LinearForm& form) {
                        [&](ValueId v) { return !region.values[v].constant; });
 }
 
+// Which of the layer's inputs an element of the blob `x` is.
+std::int64_t input_of(const Linear& linear, const Array& x, std::int64_t element) {
+  return linear.input_along == Along::Outermost ? element / (x.size() / linear.inputs())
+                                                : element % linear.inputs();
+}
+
 double steepest_slope(const Activation& activation) {
   if (activation.code == Activation::HardSwish) return 2 + std::fabs(activation.second);
   return std::max(activation.code == Activation::Mish ? 1.1 : 1.0,
@@ -129,15 +135,9 @@ std::vector<double> LinearProbe::input_gains(int side) {
     run_steps(form.before, values, machine_);
     at[i] = values[form.step->in[0]];
   }
-  bool depth_is_outer = form.linear.window.dimensions > 0;
-  if (form.linear.kind == Linear::Kind::Gemm) {
-    const GemmParams gemm(form.step->layer->params);
-    depth_is_outer = gemm.constant_b ? gemm.transpose_a : !gemm.transpose_b;
-  }
   std::vector<double> gains(form.linear.inputs());
-  const std::int64_t plane = at[0].size() / std::ssize(gains);
   for (std::int64_t i = 0; i < at[0].size(); ++i) {
-    double& held = gains[depth_is_outer ? i / plane : i % std::ssize(gains)];
+    double& held = gains[input_of(form.linear, at[0], i)];
     const double gain = (static_cast<double>(at[1][i]) - at[0][i]) / kLarge;
     if (std::fabs(gain) > std::fabs(held)) held = gain;  // Padding has none.
   }
@@ -152,6 +152,11 @@ std::optional<std::vector<float>> LinearProbe::input_gain_ratios() {
   for (std::size_t i = 0; i < first.size(); ++i) {
     if (!std::isnormal(first[i] / second[i])) return std::nullopt;
     ratios.insert(ratios.end(), forms_[0].linear.window.taps(), static_cast<float>(first[i] / second[i]));
+  }
+  const Array& x = run(0).inputs()[0];
+  for (std::int64_t i = 0; i < x.size(); ++i) {
+    const std::int64_t input = input_of(forms_[0].linear, x, i);
+    shifted_peak_ = std::max(shifted_peak_, std::fabs(x[i] * second[input] / first[input]));
   }
   return ratios;
 }
@@ -168,17 +173,11 @@ std::vector<double> LinearProbe::sum_bounds(const WeightCheck& weights) const {
   const Linear& linear = forms_[1].linear;
   double peak = linear.kind == Linear::Kind::Convolution ? std::fabs(layer.params.real(kPadValueId)) : 0;
   double spread = peak;
-  for (const float x : run(1).inputs()[0].values()) peak = std::max<double>(peak, std::fabs(x));
+  peak = std::max<double>(peak, run(1).inputs()[0].peak());
   spread = centre_ > 0 && !has_affine_before(region_, forms_[1]) ? std::max(spread, 1.0) : peak;
-  if (const Layer* norm = forms_[0].norm(); norm != nullptr && norm->tensors.size() > 1) {
-    // A probe cannot be centred on the beta that was folded.
-    const std::vector<float> gamma = norm->tensors[0].floats(), beta = norm->tensors[1].floats();
-    float offset = 0;
-    // As the second operand, a 0/0 is passed over. With std::fmax, GCC 12 for aarch64 crashes here.
-    for (std::size_t i = 0; i < gamma.size(); ++i) offset = std::max(offset, std::fabs(beta[i] / gamma[i]));
-    peak += offset;
-    spread += offset;
-  }
+  // A probe cannot be centred on a shift that lies behind a norm or an activation.
+  peak = std::max(peak, shifted_peak_);
+  spread = std::max(spread, shifted_peak_);
   const double depth = std::sqrt(static_cast<double>(linear.row_length));
   const double arithmetic = kProbeDeviations * kFp32Unit * (4 + depth) * (peak + centre_);
   const double per_norm = std::min(kProbeDeviations, depth) * weights.tolerance() * spread + arithmetic;

@@ -55,6 +55,9 @@ class LinearProbe {
   std::array<Side, 2> sides_;
   AxisView layout_{Shape{1}, 0};
   double centre_ = 0;  // How far the probe lies from zero.
+  // The largest input of the first model's linear layer, in units of the second's: what rounded weights meet
+  // once a shift is folded.
+  double shifted_peak_ = 0;
 };
 
 }  // namespace nnfold

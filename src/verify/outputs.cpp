@@ -2,6 +2,12 @@
 
 namespace nnfold {
 
+void BlobComparison::include_in_scale(const Array& expected) {
+  if (!worst.exists()) return;
+  worst.bound = std::max<double>(worst.bound, expected.peak());
+  error = worst.share = Deviation::share_of(worst.expected, worst.actual, worst.bound);
+}
+
 BlobComparison compare_blobs(const Array& expected, const Array& actual) {
   BlobComparison result{.expected_shape = expected.shape(), .actual_shape = actual.shape()};
   if (expected.shape() != actual.shape()) {

@@ -21,6 +21,8 @@ struct BlobComparison {
   std::int64_t finite = 0;  // Among the expected values.
 
   [[nodiscard]] bool is_within(double tolerance) const { return error <= tolerance; }
+  // Counts these among the expected values of which the error is a share.
+  void include_in_scale(const Array& expected);
 };
 
 BlobComparison compare_blobs(const Array& expected, const Array& actual);

@@ -18,12 +18,8 @@ Finding compare_tensors(const Layer& layer, const Tensor& a, const Tensor& b, co
   if (same_bytes(a, b, machine)) return {};
   if (a.count != b.count || !a.is_float() || !b.is_float()) return Finding::differs("");
   WeightCheck check(a, b, 0, machine);
-  const auto linear = &a == layer.tensors.data() ? describe_linear(layer) : std::nullopt;
-  if (const auto bias = linear ? channel_bias(layer, *linear) : std::nullopt) {
-    const double alpha = linear->kind == Linear::Kind::Gemm ? GemmParams(layer.params).alpha : 1;
-    for (std::int64_t o = 0; o < linear->outputs; ++o)
-      check.channels[o].level = static_cast<float>(std::fabs((*bias)[o] / alpha));
-  }
+  const std::vector<double> levels = &a == layer.tensors.data() ? bias_in_sums(layer) : std::vector<double>();
+  for (std::size_t o = 0; o < levels.size(); ++o) check.channels[o].level = static_cast<float>(levels[o]);
   const std::int64_t block = a.channels_per_block();
   std::vector<Scratch> scratch(machine.threads);
   parallel_ranges(machine, a.channels(), block, [&](std::int64_t begin, std::int64_t end, int worker) {

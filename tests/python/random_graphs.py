@@ -252,6 +252,17 @@ class RandomGraph(Builder):
             shape=x.shape[:1] + extents,
         )
 
+    def around(self, x):
+        """A layer that others may move through, with one that can take them on one side."""
+        steps = [
+            self.convolution,
+            self.pick(self.pooling, self.pooling, self.interp, self.reshapes, self.activation),
+            self.pick(self.per_channel, self.uniform, self.activation),
+        ]
+        for step in steps[:: self.pick(1, -1)]:
+            x = step(x) or x
+        return x
+
     def means(self, x):
         if len(x.shape) != 3:
             return None
@@ -365,6 +376,7 @@ STEPS = [
     (2, RandomGraph.identity),
     (2, RandomGraph.spelled_out),
     (3, RandomGraph.pooling),
+    (5, RandomGraph.around),
     (1, RandomGraph.means),
     (1, RandomGraph.interp),
     (2, RandomGraph.padding),

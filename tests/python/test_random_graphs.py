@@ -15,8 +15,7 @@ def check_graph(seed, folder):
     graph = RandomGraph(seed)
     model, out = graph.save(folder / "model.param"), folder / "out.param"
     result = report("optimize", model, "-o", out, "--seed", seed)
-    # Only where the input's rank is unknown may a rewrite be taken back for want of a probe.
-    assert not result["notes"] or not graph.layers[0][3], result["notes"]
+    assert not result["notes"], result["notes"]
     assert oracle.output_names(out) == oracle.output_names(model)
     assert_idempotent(out)
 
