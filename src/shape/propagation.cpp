@@ -1,9 +1,17 @@
 #include "shape/propagation.h"
 
+#include <functional>
+
 #include "shape/rule_context.h"
 
 namespace nnfold {
 namespace {
+
+// Blobs that share their symbols got their shapes from one blob, so whatever its rank, they have the same.
+bool have_one_origin(const Possible& a, const Possible& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end()) &&
+         !std::all_of(a.begin(), a.end(), std::mem_fn(&Shape::complete));
+}
 
 // Tries a layer's rule on every combination of its bottoms' ranks and of the coincidences that are open.
 class Enumerator {
@@ -17,7 +25,8 @@ class Enumerator {
     fits_ = anything_ = false;
     const std::size_t count = layer.bottoms.size();
     bottoms_.resize(count);
-    if (layer.type == Type::Concat || layer.type == Type::Eltwise) {
+    if (layer.type == Type::Concat || layer.type == Type::Eltwise ||
+        (count == 2 && have_one_origin(blobs[layer.bottoms[0]], blobs[layer.bottoms[1]]))) {
       for (int rank = 1; rank <= Shape::kMostAxes; ++rank) {
         try_case(layer, precedent, visit,
                  [&](std::size_t i) { return blobs[layer.bottoms[i]].of_rank(rank); });
@@ -91,18 +100,17 @@ Possible narrowed(const Possible& shapes, const Possible& needed) {
 }
 
 // Carries what the readers need of a top over to the bottoms. False if the top cannot be as they need it.
-bool adopt_needs(const Layer& layer, const Shape& top, const Possible& needed, std::span<Shape> bottoms) {
-  const Shape* need = needed.of_rank(top.rank());
-  if (need == nullptr || !need->may_equal(top)) return false;
+bool adopt_need(const Layer& layer, const Shape& top, const Shape& need, std::span<Shape> bottoms) {
+  if (!need.may_equal(top)) return false;
   for (int from = 0; from < top.rank(); ++from) {
     for (Shape& bottom : bottoms) {
       for (int to = 0; to < bottom.rank(); ++to) {
-        if (surely_equal(bottom[to], top[from])) force(bottom, to, (*need)[from]);
+        if (surely_equal(bottom[to], top[from])) force(bottom, to, need[from]);
       }
     }
   }
   // Merged reshapes state this count, and a second run must not know more than the check of the first.
-  return !only_reshapes(layer.type) || !need->complete() || force_count(bottoms[0], need->count());
+  return !only_reshapes(layer.type) || !need.complete() || force_count(bottoms[0], need.count());
 }
 
 class Propagator {
@@ -130,6 +138,17 @@ class Propagator {
                                                                             : std::nullopt;
   }
 
+  // An operand that is as long as the result at the declared size does not broadcast along that axis.
+  void settle_broadcast(const Layer& layer, const Shape& top, std::span<Shape> bottoms) const {
+    if (precedent_ == nullptr || layer.type != Type::BinaryOp) return;
+    for (std::size_t i = 0; i < bottoms.size(); ++i) {
+      const Shape declared = precedent_->blobs[layer.bottoms[i]].only();
+      for (int axis = 0; declared.rank() == top.rank() && axis < top.rank(); ++axis) {
+        if (declared[axis] > 1 && declared[axis] == top[axis]) force(bottoms[i], axis, top[axis]);
+      }
+    }
+  }
+
   void finish_blob(BlobId blob, const std::vector<Possible>& needed) {
     Possible& possible = result_.blobs[blob];
     if (!needed.empty()) possible = narrowed(possible, needed[blob]);
@@ -151,6 +170,7 @@ class Propagator {
       int cases = 0;
       const auto outcome = enumerator_.run(
           layer, result_.blobs, precedent(id), [&](auto& bottoms, auto& tops, const Coincidences& c) {
+            if (!tops.empty()) settle_broadcast(layer, tops[0], bottoms);
             for (std::size_t i = 0; i < bottoms.size(); ++i)
               open_ = open_ || bottoms[i] != result_.blobs[layer.bottoms[i]].only();
             for (std::size_t i = 0; i < tops.size(); ++i) result_.blobs[layer.tops[i]].add(tops[i]);
@@ -171,7 +191,9 @@ class Propagator {
     const auto outcome = enumerator_.run(
         layer, result_.blobs, precedent(id), [&](auto& bottoms, auto& tops, const Coincidences&) {
           for (std::size_t i = 0; i < tops.size(); ++i) {
-            if (!adopt_needs(layer, tops[i], result_.blobs[layer.tops[i]], bottoms)) return;
+            const Shape* need = result_.blobs[layer.tops[i]].of_rank(tops[i].rank());
+            if (need == nullptr || !adopt_need(layer, tops[i], *need, bottoms)) return;
+            settle_broadcast(layer, *need, bottoms);
           }
           for (std::size_t i = 0; i < bottoms.size(); ++i) needed_[i].add(bottoms[i]);
         });

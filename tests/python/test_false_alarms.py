@@ -20,6 +20,32 @@ GRAPHS = {
         2,
         (7, 5),
     ),
+    "a constant forces the channels": (
+        """
+        Input in 0 1 x 0=7 1=5
+        ExpandDims e 1 1 x a -23303=1,2
+        Permute p 1 1 a b 0=1
+        MemoryData m 0 1 m 0=1 1=1 2=5
+        BinaryOp mul 2 1 b m c 0=2
+        Convolution conv 1 1 c y 0=4 1=1 6=20
+        """,
+        2,
+        (7, 5),
+    ),
+    "both factors of a gate have one rank": (
+        """
+        Input in 0 1 x
+        BinaryOp add 1 1 x a 0=0 1=1 2=0.5
+        BinaryOp mul 1 1 a b 0=2 1=1 2=3.0
+        RMSNorm n 1 1 b c 0=6
+        Split s 1 2 c c0 c1
+        Sigmoid gate 1 1 c1 d
+        BinaryOp swish 2 1 c0 d e 0=2
+        Convolution1D conv 1 1 e y 0=3 1=1 6=15
+        """,
+        4,
+        (6, 5),
+    ),
     "reshapes rule out a rank": (
         """
         Input in 0 1 x
