@@ -15,13 +15,17 @@ foreach(folder base model format shape analysis passes exec verify report api)
 endforeach()
 
 if(NNFOLD_BUILD_TOOL)
-  add_executable(nnfold_tool cli/arguments.cpp cli/console.cpp cli/main.cpp)
+  add_executable(nnfold_tool cli/arguments.cpp cli/console.cpp cli/main.cpp cli/process.cpp)
   add_executable(nnfold::tool ALIAS nnfold_tool)
   nnfold_configure(nnfold_tool)
   nnfold_use_headers(nnfold_tool fmt::fmt-header-only CLI11::CLI11)
   target_link_libraries(nnfold_tool PRIVATE nnfold)
-  # Loading libstdc++ takes longer than optimising a small model.
-  target_link_options(nnfold_tool PRIVATE -Wl,--gc-sections "$<$<CXX_COMPILER_ID:GNU>:-static-libstdc++;-static-libgcc>")
+  target_link_options(nnfold_tool PRIVATE -Wl,--gc-sections)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # Loading libstdc++ takes longer than optimising a small model. For libgomp, see cli/process.cpp.
+    target_link_options(nnfold_tool PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
+    target_link_libraries(nnfold_tool PRIVATE -l:libgomp.a)
+  endif()
   set_target_properties(nnfold_tool PROPERTIES OUTPUT_NAME nnfold RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   add_custom_command(TARGET nnfold_tool POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink nnfold ${PROJECT_BINARY_DIR}/ncnnoptimize)

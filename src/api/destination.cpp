@@ -2,7 +2,6 @@
 
 #include "api/call.h"
 #include "base/error.h"
-#include "format/bin_writer.h"
 #include "model/tensor_layout.h"
 #include "passes/linear_edit.h"
 
@@ -27,12 +26,12 @@ void choose_storage(Model& model, WeightStorage storage) {
 }
 
 std::vector<DamagedTensor> write_settled(const Model& model, ByteSink& sink, const Machine& machine,
-                                         const Progress& progress) {
+                                         const Progress& progress, const ReadBack& check) {
   if (std::none_of(model.layers.begin(), model.layers.end(), has_input_shifts))
-    return write_weights(model, sink, machine, progress);
+    return write_weights(model, sink, machine, progress, check);
   Model settled = model;
   for (Layer& layer : settled.layers) settle_input_shifts(layer, machine);
-  return write_weights(settled, sink, machine, progress);
+  return write_weights(settled, sink, machine, progress, check);
 }
 
 // Returns whether the output replaces the input.
@@ -58,17 +57,17 @@ bool check_output_paths(const ModelSource& input, const std::string& param, cons
 }  // namespace
 
 std::vector<std::string> Destination::write(Model& model, WeightStorage storage, const Machine& machine,
-                                            const Progress& progress) {
+                                            const Progress& progress, const ReadBack& check) {
   choose_storage(model, storage);
+  param().assign(write_param(model));
   std::vector<std::string> widened;
-  for (auto damaged = write_settled(model, bin(), machine, progress); !damaged.empty();
-       damaged = write_settled(model, bin(), machine, progress)) {
+  for (auto damaged = write_settled(model, bin(), machine, progress, check); !damaged.empty();
+       damaged = write_settled(model, bin(), machine, progress, check)) {
     for (const DamagedTensor& entry : damaged) {
       model.layers[entry.layer].tensors[entry.tensor].written = Storage::Fp32;
       widened.push_back(fmt::format("{}: {}", model.layers[entry.layer].label(), entry.cause));
     }
   }
-  param().assign(write_param(model));
   return widened;
 }
 

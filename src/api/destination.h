@@ -1,6 +1,7 @@
 // Where a new model goes. Until commit(), whatever was there before is untouched.
 #pragma once
 
+#include "format/bin_writer.h"
 #include "format/publish.h"
 #include "model/model.h"
 #include "nnfold/nnfold.h"
@@ -14,9 +15,10 @@ class Destination {
   virtual ByteSink& bin() = 0;
   virtual void commit() = 0;
 
-  // Writes both files, and returns a line for each tensor that had to stay fp32.
+  // Writes both files, and returns a line for each tensor that had to stay fp32. The last call of `check`
+  // sees the final files.
   std::vector<std::string> write(Model& model, WeightStorage storage, const Machine& machine,
-                                 const Progress& progress);
+                                 const Progress& progress, const ReadBack& check = {});
 };
 
 class BufferDestination : public Destination {

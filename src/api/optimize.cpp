@@ -148,12 +148,15 @@ Result optimize_model(const Call& call, const Model& original, RewriteOptions re
     if (add_fp32_guards(rewritten.model, original, unguarded) > 0)
       rewritten.shapes = infer_model_shapes(rewritten.model, rewrites.shapes, shapes.distrusted);
     refresh_hints(rewritten.model, rewritten.shapes, original, options.shape_hints);
-    report.kept_fp32 = destination.write(rewritten.model, options.storage, machine, call.progress("writing"));
+    const ReadBack check = [&](const NamedBytes& bin) {
+      const RegionOptions checks{
+          options.seed, true, {rewrites.kept.begin(), rewrites.kept.end()}, call.progress("verifying")};
+      report.check =
+          verify_regions(original, shapes, call.load(destination.param().read_back(), bin), checks, machine);
+    };
+    report.kept_fp32 = destination.write(rewritten.model, options.storage, machine, call.progress("writing"),
+                                         options.verify ? check : nullptr);
     if (!options.verify) break;
-    const Model written = call.load(destination.param().read_back(), destination.bin().read_back());
-    const RegionOptions checks{
-        options.seed, true, {rewrites.kept.begin(), rewrites.kept.end()}, call.progress("verifying")};
-    report.check = verify_regions(original, shapes, written, checks, machine);
     report.verdict = report.check->verdict;
     // A rewrite that cannot be checked is taken back, which still leaves all the others.
     const std::size_t frozen = rewrites.frozen_lines.size();

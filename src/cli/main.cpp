@@ -1,9 +1,7 @@
 #include <fmt/format.h>
-#include <malloc.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <fstream>
 #include <iostream>
 #include <optional>
@@ -11,6 +9,7 @@
 
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "cli/process.h"
 #include "format/file.h"
 
 namespace nnfold::cli {
@@ -93,15 +92,7 @@ int run_command(Arguments arguments) {
 }  // namespace nnfold::cli
 
 int main(int argc, char** argv) try {
-  // A file size limit is then an error that can be reported, and a closed pipe cannot change the status.
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGPIPE, SIG_IGN);
-#if defined(__GLIBC__)
-  // Memory that goes back to the system has to be faulted in again for the next blob or block.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);   // NOLINT(concurrency-mt-unsafe)
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);  // NOLINT(concurrency-mt-unsafe)
-  mallopt(M_TOP_PAD, 4 << 20);           // NOLINT(concurrency-mt-unsafe)
-#endif
+  nnfold::cli::set_up_process();
   auto parsed = nnfold::cli::parse_arguments(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
   return nnfold::cli::run_command(std::get<nnfold::cli::Arguments>(std::move(parsed)));

@@ -11,6 +11,17 @@ void quantise(std::span<float> values, float scale) {
   for (float& x : values) x = std::fmin(std::fmax(std::round(x * scale), -127.0F), 127.0F);
 }
 
+// Planes of one value have a loop of their own, so that it too vectorises.
+template <class Combine>
+void combine_channels(float* values, std::int64_t plane, Range channels, const std::vector<float>& by_channel,
+                      Combine combine) {
+  const float* operands = &by_channel[channels.begin];
+  if (plane == 1) std::transform(values, values + channels.size, operands, values, combine);
+  for (std::int64_t c = 0; plane > 1 && c < channels.size; ++c, values += plane)
+    std::transform(values, values + plane, values,
+                   [combine, operand = operands[c]](float x) { return combine(x, operand); });
+}
+
 // Gemm's C as a matrix of rows and columns that may be 1, for `m` by `n` sums.
 std::array<std::int64_t, 2> gemm_bias_extents(const GemmParams& gemm, const Shape& c, std::int64_t m,
                                               std::int64_t n) {
@@ -89,10 +100,12 @@ void LinearRun::adopt_dynamic_weights() {
 
 void LinearRun::quantise_input() {
   weight_scales_ = layer_.tensors[linear_.weight_scales()].floats();
-  input_scale_ = layer_.tensors[linear_.weight_scales() + 1].floats()[0];
+  const float input_scale = layer_.tensors[linear_.weight_scales() + 1].floats()[0];
+  for (std::int64_t o = 0; o < linear_.outputs; ++o)
+    sum_scales_.push_back(weight_scale(o) == 0 ? 0 : 1 / (input_scale * weight_scale(o)));
   if (inputs_[0].is_int8 || mode_ == Weights::Squared) return;
   inputs_[0] = std::move(inputs_[0]).unshared();
-  quantise(inputs_[0].values(), input_scale_);
+  quantise(inputs_[0].values(), input_scale);
 }
 
 float LinearRun::weight_scale(std::int64_t output) const {
@@ -144,13 +157,13 @@ void LinearRun::finish(const Array& sums, const Activation& activation) const {
   parallel_ranges(
       machine_, view.outer * view.extent, (1 << 15) / view.inner + 1,
       [&](std::int64_t begin, std::int64_t end, int) {
-        for (std::int64_t i = begin, channel = begin % view.extent; i < end;
-             ++i, channel = channel + 1 < view.extent ? channel + 1 : 0) {
-          const float scale = weight_scales_.empty()       ? 1
-                              : weight_scale(channel) == 0 ? 0
-                                                           : 1 / (input_scale_ * weight_scale(channel));
-          const float bias = bias_.empty() ? 0 : bias_[channel];
-          for (float& x : sums.values().subspan(i * view.inner, view.inner)) x = x * scale + bias;
+        for (std::int64_t at = begin; at < end;) {
+          const Range channels{at % view.extent, std::min(end - at, view.extent - at % view.extent)};
+          float* values = &sums[at * view.inner];
+          if (!sum_scales_.empty())
+            combine_channels(values, view.inner, channels, sum_scales_, std::multiplies());
+          if (!bias_.empty()) combine_channels(values, view.inner, channels, bias_, std::plus());
+          at += channels.size;
         }
         activate(activation, sums.values().subspan(begin * view.inner, (end - begin) * view.inner));
       });

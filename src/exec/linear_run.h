@@ -43,8 +43,7 @@ class LinearRun {
   Weights mode_;
   Shape shape_;
   Tensor weights_;
-  std::vector<float> bias_, weight_scales_;
-  float input_scale_ = 1;
+  std::vector<float> bias_, weight_scales_, sum_scales_;
   std::unique_ptr<WeightedSums> summation_;
 };
 

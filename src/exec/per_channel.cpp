@@ -12,7 +12,9 @@ void map_channels(Op& op, ForChannel for_channel) {
   const Array x = op.in_place();
   const std::int64_t plane = x.size() / x.shape()[0];
   op.spread(x.shape()[0], plane, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t c = begin; c < end; ++c) {
+    // Planes of one value have a loop of their own, so that it too vectorises.
+    for (std::int64_t c = begin; plane == 1 && c < end; ++c) x[c] = for_channel(c)(x[c]);
+    for (std::int64_t c = begin; plane > 1 && c < end; ++c) {
       float* values = &x[c * plane];
       std::transform(values, values + plane, values, for_channel(c));
     }

@@ -173,14 +173,28 @@ class DepthwiseSums : public WeightedSums {
                                     x / stride);
   }
 
-  void sum_few(const float* plane, const float* weights, float* to) const {
-    for (std::int64_t n = 0; n < columns_; ++n) {
-      float sum = 0;
-      for (std::int64_t slot = n, tap = 0; slot < std::ssize(table_); slot += columns_, ++tap) {
-        sum += weights[tap] * (table_[slot] != kNone ? plane[table_[slot]] : pad_value_);
+  // The inner loop runs over the outputs, whose sums do not wait for each other.
+  void sum_few(Range outputs, const float* weights) const {
+    constexpr std::int64_t kInCache = 128;
+    const std::int64_t taps = slide_.linear.row_length, per_group = slide_.linear.outputs_per_group();
+    std::array<const float*, kInCache> planes{};
+    for (std::int64_t done = 0; done < outputs.size; done += kInCache, weights += kInCache * taps) {
+      const std::int64_t first = outputs.begin + done, count = std::min(kInCache, outputs.size - done);
+      for (std::int64_t i = 0; i < count; ++i) planes[i] = plane_of(first + i, per_group);
+      for (std::int64_t n = 0; n < columns_; ++n) {
+        std::array<float, kInCache> held{};
+        for (std::int64_t tap = 0; tap < taps; ++tap) {
+          const std::int32_t cell = table_[tap * columns_ + n];
+          for (std::int64_t i = 0; i < count; ++i)
+            held[i] += weights[i * taps + tap] * (cell != kNone ? planes[i][cell] : pad_value_);
+        }
+        for (std::int64_t i = 0; i < count; ++i) sums[(first + i) * columns_ + n] = held[i];
       }
-      to[n] = sum;
     }
+  }
+
+  [[nodiscard]] const float* plane_of(std::int64_t output, std::int64_t per_group) const {
+    return input_ + (per_group == 1 ? output : output / per_group) * volume(slide_.cells);
   }
 
   void sum_plane(const float* plane, const float* weights, float* to, float* copy) const {
@@ -203,18 +217,14 @@ class DepthwiseSums : public WeightedSums {
   }
 
   void accumulate(Range outputs, const float* weights, Range /*columns*/, Scratch& scratch) override {
+    if (!table_.empty()) return sum_few(outputs, weights);
     const std::int64_t copy_size = Shape{padded_[0], padded_[1], padded_[2]}.count();
     auto* copy = scratch.get<float>(std::min<std::int64_t>(copy_size, INT64_MAX / 8));
     std::fill_n(copy, copy_size, pad_value_);
     const std::int64_t per_group = slide_.linear.outputs_per_group();
     for (std::int64_t o = outputs.begin; o < outputs.begin + outputs.size;
          ++o, weights += slide_.linear.row_length) {
-      const float* plane = input_ + (per_group == 1 ? o : o / per_group) * volume(slide_.cells);
-      if (table_.empty()) {
-        sum_plane(plane, weights, &sums[o * columns_], copy);
-      } else {
-        sum_few(plane, weights, &sums[o * columns_]);
-      }
+      sum_plane(plane_of(o, per_group), weights, &sums[o * columns_], copy);
     }
   }
 

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <map>
+#include <thread>
 
+#include "format/deferred_writes.h"
 #include "format/half_watch.h"
 #include "format/tensor_encoder.h"
 
@@ -65,38 +68,91 @@ std::int64_t window_bytes(std::int64_t total) {
   return std::clamp<std::int64_t>(share, 128 << 10, 2 << 20);
 }
 
+class WeightWriter {
+ public:
+  WeightWriter(const Model& model, ByteSink& sink, const Machine& machine)
+      : model_(model),
+        sink_(sink),
+        machine_(machine),
+        placed_(place_tensors(model)),
+        total_(model.weight_bytes()),
+        window_(window_bytes(total_)) {}
+
+  std::vector<DamagedTensor> run(const Progress& progress, const ReadBack& check) {
+    sink_.resize(total_);
+    const NamedBytes file = sink_.read_back();
+    const auto windows =
+        std::make_shared<DeferredWrites>(file, window_, [this](std::int64_t window) { write(window); });
+    if (check) {
+      windows->write_now(machine_, progress, [this](std::int64_t window) {
+        const PlacedTensor& placed = *tensor_at(window * window_);
+        return is_large(placed) && placed.begin < window * window_ && (window + 1) * window_ <= placed.end;
+      });
+      if (auto damaged = take_damaged(false); !damaged.empty()) return damaged;
+      check({file.name, windows, file.size});
+    }
+    windows->write_now(machine_, progress, [](std::int64_t) { return false; });
+    return take_damaged(true);
+  }
+
+ private:
+  struct Buffers {
+    Scratch window;
+    TensorEncoder encoder;
+  };
+
+  // Deferring took a fifth off fc-head, but added a twentieth for tensors of 4 to 10 MB (scripts/bench).
+  static bool is_large(const PlacedTensor& placed) { return placed.end - placed.begin >= 16 << 20; }
+
+  [[nodiscard]] std::vector<PlacedTensor>::const_iterator tensor_at(std::int64_t offset) const {
+    return std::partition_point(placed_.begin(), placed_.end(),
+                                [=](const PlacedTensor& p) { return p.end <= offset; });
+  }
+
+  // Each thread keeps its own, which then stay in its cache.
+  Buffers& own_buffers() {
+    const std::lock_guard lock(mutex_);
+    return buffers_.try_emplace(std::this_thread::get_id(), Buffers{{}, TensorEncoder(*machine_.kernels)})
+        .first->second;
+  }
+
+  void write(std::int64_t window) {
+    Buffers& buffers = own_buffers();
+    const std::int64_t begin = window * window_, end = std::min(begin + window_, total_);
+    auto* bytes = buffers.window.get<std::byte>(end - begin);
+    for (auto next = tensor_at(begin); next != placed_.end() && next->begin < end; ++next) {
+      const std::int64_t from = std::max(begin, next->begin);
+      fill(*next, from - next->begin, std::min(end, next->end) - next->begin, bytes + (from - begin),
+           buffers.encoder, *machine_.kernels);
+    }
+    sink_.write(begin, end - begin, bytes);
+  }
+
+  std::vector<DamagedTensor> take_damaged(bool large_too) {
+    std::vector<DamagedTensor> damaged;
+    for (PlacedTensor& p : placed_) {
+      if (!p.watch || (is_large(p) && !large_too)) continue;
+      std::string cause = std::exchange(p.watch, nullptr)->damage(machine_);
+      const auto index = static_cast<int>(p.tensor - model_.layers[p.layer].tensors.data());
+      if (!cause.empty()) damaged.push_back({p.layer, index, std::move(cause)});
+    }
+    return damaged;
+  }
+
+  const Model& model_;
+  ByteSink& sink_;
+  Machine machine_;
+  std::vector<PlacedTensor> placed_;
+  std::int64_t total_, window_;
+  std::mutex mutex_;
+  std::map<std::thread::id, Buffers> buffers_;
+};
+
 }  // namespace
 
 std::vector<DamagedTensor> write_weights(const Model& model, ByteSink& sink, const Machine& machine,
-                                         const Progress& progress) {
-  const std::vector<PlacedTensor> placed = place_tensors(model);
-  const std::int64_t total = placed.empty() ? 0 : placed.back().end;
-  sink.resize(total);
-
-  std::vector<Scratch> windows(machine.threads);
-  std::vector<TensorEncoder> encoders;
-  encoders.reserve(machine.threads);
-  for (int i = 0; i < machine.threads; ++i) encoders.emplace_back(*machine.kernels);
-  parallel_ranges(machine, total, window_bytes(total), [&](std::int64_t begin, std::int64_t end, int worker) {
-    auto* window = windows[worker].get<std::byte>(end - begin);
-    auto next = std::partition_point(placed.begin(), placed.end(),
-                                     [&](const PlacedTensor& p) { return p.end <= begin; });
-    for (; next != placed.end() && next->begin < end; ++next) {
-      const std::int64_t from = std::max(begin, next->begin);
-      fill(*next, from - next->begin, std::min(end, next->end) - next->begin, window + (from - begin),
-           encoders[worker], *machine.kernels);
-    }
-    sink.write(begin, end - begin, window);
-    if (progress) progress(end, total);
-  });
-
-  std::vector<DamagedTensor> damaged;
-  for (const PlacedTensor& p : placed) {
-    std::string cause = p.watch ? p.watch->damage(machine) : "";
-    const auto index = static_cast<int>(p.tensor - model.layers[p.layer].tensors.data());
-    if (!cause.empty()) damaged.push_back({p.layer, index, std::move(cause)});
-  }
-  return damaged;
+                                         const Progress& progress, const ReadBack& check) {
+  return WeightWriter(model, sink, machine).run(progress, check);
 }
 
 }  // namespace nnfold
