@@ -1,9 +1,12 @@
 #include "cli/process.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
+#include <memory>
 
 namespace nnfold::cli {
 namespace {
@@ -16,6 +19,27 @@ namespace {
   if (std::getenv("OMP_WAIT_POLICY") == nullptr) ::setenv("GOMP_SPINCOUNT", "2000", 0);
 }
 
+#if defined(__GLIBC__)
+void tune_heap() {
+  constexpr std::size_t kMegabyte = 1 << 20, kBlock = 30 * kMegabyte;
+  // Memory that goes back to the system has to be faulted in again for the next blob or block.
+  mallopt(M_MMAP_THRESHOLD, kBlock + kMegabyte);
+  mallopt(M_TRIM_THRESHOLD, 256 * kMegabyte);
+  mallopt(M_TOP_PAD, 4 * kMegabyte);
+  // Page faults were a third of the time of short-rows (scripts/bench). So the heap is grown now, and gets
+  // huge pages past what a small model needs.
+  const std::array<void*, 2> blocks{std::malloc(kBlock), std::malloc(kBlock)};
+  for (void* block : blocks) {
+    const std::size_t skipped = block == blocks[0] ? 2 * kMegabyte : 0;
+    std::size_t size = kBlock - skipped;
+    void* start = static_cast<std::byte*>(block) + skipped;
+    if (block != nullptr && std::align(64 << 10, 1, start, size) != nullptr)
+      ::madvise(start, size, MADV_HUGEPAGE);
+    std::free(block);
+  }
+}
+#endif
+
 }  // namespace
 
 void set_up_process() {
@@ -23,10 +47,7 @@ void set_up_process() {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
 #if defined(__GLIBC__)
-  // Memory that goes back to the system has to be faulted in again for the next blob or block.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
-  mallopt(M_TOP_PAD, 4 << 20);
+  tune_heap();
 #endif
 }
 
