@@ -23,6 +23,7 @@ std::vector<double>& input_gains(const Tensor& weights, Gains& gains) {
 }
 
 std::vector<double> each_repeated(const std::vector<double>& values, std::int64_t times) {
+  if (times == 1) return values;
   std::vector<double> repeated;
   for (const double value : values) repeated.insert(repeated.end(), times, value);
   return repeated;
@@ -64,30 +65,34 @@ bool stays_finite(const Tensor& weights, const Affine& affine) {
   return true;
 }
 
+// Eight partial sums vectorise, and their order is the same on every platform.
+double dot(const float* weights, const double* shifts, std::int64_t count) {
+  std::array<double, 8> parts{};
+  std::int64_t i = 0;
+  for (; i + std::ssize(parts) <= count; i += std::ssize(parts)) {
+    for (std::size_t k = 0; k < parts.size(); ++k) parts[k] += weights[i + k] * shifts[i + k];
+  }
+  return std::inner_product(weights + i, weights + count, shifts + i,
+                            std::accumulate(parts.begin(), parts.end(), 0.0));
+}
+
 // Sums weights * shifts for outputs [begin, end). The order of the additions does not depend on the range.
-void sum_shifted_weights(const Tensor& weights, std::int64_t begin, std::int64_t end, const Machine& machine,
-                         std::vector<double>& sums) {
-  const Gains& gains = *weights.gains;
+void sum_shifted_weights(const Tensor& weights, const std::vector<double>& shifts, std::int64_t begin,
+                         std::int64_t end, const Machine& machine, std::vector<double>& sums) {
+  const std::int64_t length = weights.row_length;
   TensorEncoder encoder(*machine.kernels);
-  std::vector<float> row(weights.transposed ? end - begin : weights.row_length);
+  Scratch scratch;
+  auto* values = scratch.get<float>((end - begin) * (weights.transposed ? 1 : length));
   if (weights.transposed) {
     for (std::int64_t input = 0; input < weights.rows(); ++input) {
-      encoder.as_stored(weights, input * weights.row_length + begin, end - begin, row.data());
-      for (std::int64_t o = begin; o < end; ++o) sums[o] += row[o - begin] * gains.input_shifts[input];
+      encoder.as_stored(weights, input * length + begin, end - begin, values);
+      for (std::int64_t o = begin; o < end; ++o) sums[o] += values[o - begin] * shifts[input];
     }
     return;
   }
-  const std::int64_t runs = weights.row_length / gains.column_run;
-  for (std::int64_t o = begin; o < end; ++o) {
-    encoder.as_stored(weights, o * weights.row_length, weights.row_length, row.data());
-    const double* shifts = &gains.input_shifts[o / gains.rows_per_group * runs];
-    double sum = 0;
-    for (std::int64_t k = 0; k < runs; ++k) {
-      const float* run = &row[k * gains.column_run];
-      sum += std::accumulate(run, run + gains.column_run, 0.0) * shifts[k];
-    }
-    sums[o] = sum;
-  }
+  encoder.as_stored(weights, begin * length, (end - begin) * length, values);
+  for (std::int64_t o = begin; o < end; ++o)
+    sums[o] = dot(values + (o - begin) * length, &shifts[o / weights.gains->rows_per_group * length], length);
 }
 
 }  // namespace
@@ -164,9 +169,11 @@ void settle_input_shifts(Layer& layer, const Machine& machine) {
   const Linear linear = *describe_linear(layer);
   Tensor& weights = layer.tensors[0];
   std::vector<double> sums(linear.outputs);
-  parallel_ranges(machine, linear.outputs, 4 * weights.channels_per_block(),
+  const std::vector<double> shifts =
+      each_repeated(weights.gains->input_shifts, weights.transposed ? 1 : weights.gains->column_run);
+  parallel_ranges(machine, linear.outputs, weights.channels_per_block(),
                   [&](std::int64_t begin, std::int64_t end, int) {
-                    sum_shifted_weights(weights, begin, end, machine, sums);
+                    sum_shifted_weights(weights, shifts, begin, end, machine, sums);
                   });
   std::vector<double> bias = *channel_bias(layer, linear);
   for (std::int64_t o = 0; o < linear.outputs; ++o) bias[o] += linear.sum_factor * sums[o];

@@ -1,6 +1,7 @@
 // a * conv1(x) + b * conv2(x) = conv(x), if the kernel of conv2 lies within that of conv1. x itself, or an
 // affine function of it, counts as a 1x1 convolution. This rewrite reads the weights.
 #include <cmath>
+#include <numeric>
 
 #include "kernels/dispatch.h"
 #include "model/activation.h"
@@ -86,8 +87,9 @@ double sum_of_peaks(const Dense& dense) {
   const auto length = std::ssize(dense.weights) / std::ssize(dense.bias);
   double sum = 0;
   for (auto row = dense.weights.begin(); row != dense.weights.end(); row += length) {
-    const auto [low, high] = std::minmax_element(row, row + length);
-    sum += std::max(-*low, *high);
+    sum += std::transform_reduce(
+        row, row + length, 0.0, [](double a, double b) { return std::max(a, b); },
+        [](double weight) { return std::fabs(weight); });
   }
   return sum;
 }

@@ -166,6 +166,19 @@ def test_fp16_spares_only_what_it_would_damage(row, bias, cause, tmp_path, out):
     )
 
 
+@pytest.mark.parametrize("overflows", [False, True])
+def test_a_tensor_that_is_checked_while_it_is_written(overflows, tmp_path, out):
+    b = Builder(1)
+    weights = b.values(2100 * 4096).reshape(2100, 4096)
+    weights[1000, 7] = 6e4 if overflows else 1
+    y = b.add("InnerProduct", [b.input([4096])], {0: 2100, 2: weights.size}, [tagged(weights)])
+    b.add("Scale", [y], {0: 2100}, [raw([2] * 2100)])
+    result = report("optimize", b.save(tmp_path / "m.param"), "-o", out, "--storage", "fp16")
+    assert (len(result["kept_fp32"]), result["regions"]["executed"]) == (overflows, 1)
+    expected = tagged((2 * weights).astype(np.float32 if overflows else np.float16))
+    assert np.array_equal(np.fromfile(out.with_suffix(".bin"), np.uint8), np.frombuffer(expected, np.uint8))
+
+
 @pytest.mark.parametrize(
     ("kind", "params", "length", "scales"),
     [

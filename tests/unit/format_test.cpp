@@ -2,10 +2,12 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cmath>
 #include <filesystem>
 #include <random>
 
+#include "format/deferred_writes.h"
 #include "format/param_value.h"
 #include "test_model.h"
 
@@ -66,6 +68,31 @@ TEST_F(FormatFiles, AnInputThatShrinksIsAnError) {
   EXPECT_EQ(result.status, Status::Failed);
   EXPECT_THAT(result.message, testing::HasSubstr("m.bin: the file shrank while it was being read"));
   EXPECT_EQ(file_count(), 2);
+}
+
+TEST(Format, AWindowIsWrittenOnceAndBeforeItIsRead) {
+  constexpr int kWindow = 64, kWindows = 100;
+  std::string file(std::size_t{kWindow} * kWindows - 10, '-');
+  std::vector<std::atomic<int>> writes(kWindows);
+  DeferredWrites windows(borrow_bytes("file", file.data(), file.size()), kWindow, [&](std::int64_t window) {
+    if (++writes[window] == 1 && window == 50) fail("the disk is full");
+    std::fill(file.begin() + window * kWindow,
+              file.begin() + std::min(std::ssize(file), (window + 1) * kWindow), 'x');
+  });
+  const Machine machine = select_machine({}, 4);
+  const auto read_all = [&] {
+    parallel_ranges(machine, std::ssize(file), 100, [&](std::int64_t begin, std::int64_t end, int) {
+      std::string bytes(end - begin, '?');
+      windows.read(begin, end - begin, bytes.data());
+      EXPECT_EQ(bytes, std::string(bytes.size(), 'x'));
+    });
+  };
+  windows.write_now(machine, {}, [](std::int64_t window) { return window % 10 != 1; });
+  EXPECT_EQ(std::count(file.begin(), file.end(), 'x'), 10 * kWindow);
+  EXPECT_THROW(read_all(), Error);
+  read_all();
+  windows.write_now(machine, {}, [](std::int64_t) { return false; });
+  for (int window = 0; window < kWindows; ++window) EXPECT_EQ(writes[window], window == 50 ? 2 : 1);
 }
 
 }  // namespace
