@@ -26,6 +26,8 @@ void tune_heap() {
   mallopt(M_MMAP_THRESHOLD, kBlock + kMegabyte);
   mallopt(M_TRIM_THRESHOLD, 256 * kMegabyte);
   mallopt(M_TOP_PAD, 4 * kMegabyte);
+  // Merging fast bins later misses the cache for each of a large graph's small blocks.
+  mallopt(M_MXFAST, 0);
   // Page faults were a third of the time of short-rows (scripts/bench). So the heap is grown now, and gets
   // huge pages past what a small model needs.
   const std::array<void*, 2> blocks{std::malloc(kBlock), std::malloc(kBlock)};

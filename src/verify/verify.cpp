@@ -12,7 +12,8 @@ namespace nnfold {
 namespace {
 
 struct Job {
-  LayerId layer;  // Of the first model; the goals are among its tops.
+  LayerId layer;        // Of the first model; the goals are among its tops.
+  std::int64_t weight;  // A measure of the work.
   std::vector<BlobId> goals, inputs;
   std::vector<LayerId> layers;
   Finding finding;
@@ -36,7 +37,7 @@ class RegionVerifier {
     for (LayerId id = 0; id < std::ssize(a_.layers); ++id) {
       if (std::any_of(a_.layers[id].tops.begin(), a_.layers[id].tops.end(),
                       [&](BlobId top) { return pairs_.is_goal(top); }))
-        jobs_.push_back({id});
+        jobs_.push_back({id, weight_of(id)});
     }
     pending.reserve(jobs_.size());
     for (Job& job : jobs_) pending.push_back(&job);
@@ -63,7 +64,7 @@ class RegionVerifier {
  private:
   void check(Job& job, const Machine& machine) const {
     const Layer& layer = a_.layers[job.layer];
-    job = {job.layer};
+    job = {job.layer, job.weight};
     std::copy_if(layer.tops.begin(), layer.tops.end(), std::back_inserter(job.goals),
                  [&](BlobId top) { return pairs_.is_goal(top); });
     if (job.goals.empty()) return;
@@ -79,8 +80,8 @@ class RegionVerifier {
     }
   }
 
-  [[nodiscard]] std::int64_t weight_of(const Job& job) const {
-    const BlobId twin = pairs_.twin(0, a_.layers[job.layer].tops[0]);
+  [[nodiscard]] std::int64_t weight_of(LayerId id) const {
+    const BlobId twin = pairs_.twin(0, a_.layers[id].tops[0]);
     return 4096 +
            (twin != kNone && !b_.is_input(twin) ? b_.layers[b_.blobs[twin].producer].weight_bytes() : 0);
   }
@@ -88,17 +89,17 @@ class RegionVerifier {
   // Threads share out the small regions, and work together on each large one.
   void check_all(std::vector<Job*> pending) const {
     std::int64_t total = 0;
-    for (const Job* job : pending) total += weight_of(*job);
+    for (const Job* job : pending) total += job->weight;
     std::atomic<std::int64_t> done = 0;
     const auto check_one = [&](Job& job, const Machine& machine) {
       check(job, machine);
-      if (options_.progress) options_.progress(done += weight_of(job), total);
+      if (options_.progress) options_.progress(done += job.weight, total);
     };
     std::stable_sort(pending.begin(), pending.end(),
-                     [&](const Job* x, const Job* y) { return weight_of(*x) >> 16 > weight_of(*y) >> 16; });
+                     [](const Job* x, const Job* y) { return x->weight >> 16 > y->weight >> 16; });
     std::int64_t large = 0;
     for (; large < std::ssize(pending) &&
-           weight_of(*pending[large]) > std::max<std::int64_t>(1 << 20, total / (4 * machine_.threads));
+           pending[large]->weight > std::max<std::int64_t>(1 << 20, total / (4 * machine_.threads));
          ++large) {
       check_one(*pending[large], machine_);
     }
