@@ -6,8 +6,8 @@ target_link_libraries(nnfold PRIVATE OpenMP::OpenMP_CXX)
 target_include_directories(nnfold PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api>)
 target_compile_definitions(nnfold PRIVATE NNFOLD_VERSION="${PROJECT_VERSION}")
 
-# With CMAKE_UNITY_BUILD, each folder is one translation unit.
-set_target_properties(nnfold PROPERTIES UNITY_BUILD_MODE GROUP)
+# Each folder is one translation unit, also in an app's build, which then compiles what CI does.
+set_target_properties(nnfold PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(folder base model format shape analysis passes exec verify report api)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   target_sources(nnfold PRIVATE ${sources})

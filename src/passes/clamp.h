@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "model/activation.h"
+#include "model/linear.h"
 #include "passes/rule.h"
 
 namespace nnfold {
