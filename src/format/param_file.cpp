@@ -153,6 +153,7 @@ class ParamReader {
       }
       read_layer();
     }
+    if (model_.blobs.empty()) fail("none of its layers has a blob");
     note_left_out(layers);
     if (blobs < std::ssize(model_.blobs)) {
       model_.notes.push_back(

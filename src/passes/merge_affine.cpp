@@ -34,7 +34,9 @@ std::optional<Layer> layer_for(const Affine& affine, const Possible& shapes, boo
   const Extent channels = affine.is_uniform() ? (*shapes.begin())[0] : affine.size();
   const bool fixed =
       std::all_of(shapes.begin(), shapes.end(), [&](const Shape& shape) { return shape[0] == channels; });
-  if (!affine.outermost || !known(channels) || !fixed) return std::nullopt;
+  constexpr Extent kMostCopies = 4096;  // Of a uniform gain and shift, which the file has to hold.
+  if (!affine.outermost || !known(channels) || !fixed || (affine.is_uniform() && channels > kMostCopies))
+    return std::nullopt;
   return per_channel_layer(affine, channels, as_scale);
 }
 

@@ -5,6 +5,16 @@
 namespace nnfold {
 namespace {
 
+// ncnn lists only the inputs that have an Input layer, so the others have no order to keep.
+std::vector<BlobId> ordered_inputs(const Model& model) {
+  std::vector<BlobId> inputs = model.inputs();
+  const auto unlisted = std::stable_partition(
+      inputs.begin(), inputs.end(), [&](BlobId blob) { return model.blobs[blob].producer != kNone; });
+  std::sort(unlisted, inputs.end(),
+            [&](BlobId a, BlobId b) { return model.blobs[a].name < model.blobs[b].name; });
+  return inputs;
+}
+
 class InterfaceCheck {
  public:
   InterfaceCheck(const Correspondence& pairs, RegionReport& report)
@@ -87,7 +97,7 @@ void compare_interfaces(const Correspondence& pairs, const std::vector<bool>& co
                         const RegionOptions& options, RegionReport& report) {
   InterfaceCheck check(pairs, report);
   if (!options.strict) return check.allow_cut(covered);
-  check.require_same("input", pairs.model(0).inputs(), pairs.model(1).inputs());
+  check.require_same("input", ordered_inputs(pairs.model(0)), ordered_inputs(pairs.model(1)));
   check.require_same("output", pairs.model(0).outputs(), pairs.model(1).outputs());
   for (const std::string& name : options.kept) check.require_kept(name);
 }

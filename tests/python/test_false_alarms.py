@@ -145,3 +145,9 @@ def test_a_small_output_that_is_nearly_cut_off(tmp_path):
     result = report("verify", model, out)
     assert result["blobs"][0]["error"] < 1e-3
     assert "16 seeded inputs" in result["notes"][0]
+
+
+def test_inputs_without_an_input_layer_have_no_order(tmp_path):
+    layers = "Dropout d 1 1 first a\nBinaryOp sub 2 1 second a y 0=1"
+    result = report("optimize", make_model(tmp_path / "m.param", layers), "-o", tmp_path / "out.param")
+    assert result["after"]["layers"] == 1

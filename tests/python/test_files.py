@@ -137,6 +137,7 @@ LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 356\n"
         (".param", TEXT.encode("utf-16"), "UTF-16", "save it as UTF-8"),
         (".param", b'name: "AlexNet"\n', "is no ncnn .param file", "has to start with the magic number"),
         (".param", b"", "is empty", ""),
+        (".param", b"7767517\n1 1\nMine only 0 0\n", "none of its layers has a blob", ""),
         (".bin", TEXT.encode(), "is a .param file", "swapped?"),
         (".bin", bytes(300), "BatchNorm 'bn'", "it is truncated, or belongs to another .param"),
         (".bin", b"", "it has 0 bytes, but Convolution 'conv'", "it is truncated"),

@@ -212,6 +212,17 @@ def test_a_folded_mean_costs_fp16_no_accuracy(tmp_path, out):
     oracle.assert_close(oracle.run(model, inputs), oracle.run(out, inputs), 1e-3)
 
 
+def test_two_scalars_do_not_become_a_large_tensor(tmp_path, out):
+    layers = """
+        Input in 0 1 x
+        Reshape r 1 1 x a 0=1000000
+        BinaryOp mul 1 1 a b 0=2 1=1 2=3.0
+        BinaryOp add 1 1 b y 0=0 1=1 2=1.0
+    """
+    result = report("optimize", make_model(tmp_path / "m.param", layers), "-o", out)
+    assert result["after"]["weight_bytes"] == 0
+
+
 def test_outputs_keep_their_order(tmp_path, out):
     layers = """
         Input in 0 1 x 0=7 1=6 2=4
