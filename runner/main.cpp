@@ -37,13 +37,6 @@ void define_options(CLI::App& app, Arguments& a) {
   app.add_option("--json", a.json, "Write the report to this file, and not to standard output");
 }
 
-std::vector<std::string> names_of(const Model& model, const std::vector<BlobId>& blobs) {
-  std::vector<std::string> names;
-  names.reserve(blobs.size());
-  for (const BlobId blob : blobs) names.push_back(model.blobs[blob].name);
-  return names;
-}
-
 // Returns how many blobs ncnn held in 16 bits.
 int write_all_blobs(const Runtime& runtime, const Model& model, const Blobs& inputs,
                     const std::string& folder) {
@@ -70,9 +63,9 @@ Json run_in_ncnn(const Arguments& a) {
   // nnfold's reader goes first: it says where a file is wrong, and it knows which blobs apps extract.
   const Model model = read_param(open_bytes(a.param));
   Blobs inputs;
-  for (const std::string& name : names_of(model, model.inputs()))
+  for (const std::string& name : model.names_of(model.inputs()))
     inputs[name] = read_blob(a.inputs + "/" + npy_file_name(name));
-  const std::vector<std::string> outputs = names_of(model, model.outputs());
+  const std::vector<std::string> outputs = model.names_of(model.outputs());
   const Runtime runtime(a.param, a.bin, a.settings);
 
   std::vector<std::string> notes;
@@ -112,7 +105,7 @@ int run_command(int argc, char** argv) {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   }
-  if (a.bin.empty()) a.bin = weights_path(a.param);
+  a.bin = weights_path(a.param, a.bin);
   a.settings.fp16 = a.precision == "fp16";
   for (const std::string& file : {a.param, a.bin}) {
     if (!a.json.empty() && same_file(a.json, file)) fail("--json {} would overwrite {}", a.json, file);

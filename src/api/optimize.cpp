@@ -104,13 +104,6 @@ void describe_changes(const Model& original, const Model& result, OptimizeReport
                       std::back_inserter(report.new_features));
 }
 
-std::vector<std::string> blob_names(const Model& model, const std::vector<BlobId>& blobs) {
-  std::vector<std::string> names;
-  names.reserve(blobs.size());
-  for (const BlobId blob : blobs) names.push_back(model.blobs[blob].name);
-  return names;
-}
-
 // Waking a second thread can take milliseconds, which is as long as a whole small model takes.
 Machine machine_for(const Call& call, const Model& model) {
   constexpr std::int64_t kBytesLikeALayer = 4 << 10;
@@ -178,8 +171,8 @@ Result optimize_model(const Call& call, const Model& original, RewriteOptions re
   Result result = call.result(report);
   result.layers_before = report.before.layers;
   result.layers_after = report.after.layers;
-  result.inputs = blob_names(rewritten.model, rewritten.model.inputs());
-  result.outputs = blob_names(rewritten.model, rewritten.model.outputs());
+  result.inputs = rewritten.model.names_of(rewritten.model.inputs());
+  result.outputs = rewritten.model.names_of(rewritten.model.outputs());
   result.vanished_blobs = std::move(report.vanished_blobs);
   result.macs = report.after.macs;
   result.peak_blob_bytes = report.after.peak_blob_bytes;

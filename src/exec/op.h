@@ -2,6 +2,8 @@
 // gave.
 #pragma once
 
+#include <cmath>
+
 #include "exec/run_layer.h"
 #include "model/activation.h"
 #include "shape/geometry.h"
@@ -33,6 +35,8 @@ struct Op {
                     [&](std::int64_t begin, std::int64_t end, int) { task(begin, end); });
   }
 };
+
+inline float logistic(float x) { return 1 / (1 + std::exp(-x)); }
 
 // pointwise.cpp
 void activate(const Activation& activation, std::span<float> values);

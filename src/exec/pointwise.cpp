@@ -11,7 +11,6 @@ void map_values(std::span<float> values, Function function) {
   for (float& x : values) x = function(x);
 }
 
-float logistic(float x) { return 1 / (1 + std::exp(-x)); }
 float softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::fabs(x))); }
 float unit_ramp(float x) { return std::min(std::max(x, 0.0F), 1.0F); }
 

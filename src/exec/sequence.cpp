@@ -7,8 +7,6 @@
 namespace nnfold {
 namespace {
 
-float gate(float x) { return 1 / (1 + std::exp(-x)); }
-
 // weights * each row of x, as [outputs][rows].
 Array project(const Op& op, int weights, const Array& x) {
   return multiply(op.layer.tensors[weights], {x.data(), x.shape().w(), x.shape().h(), 1, x.shape().w()},
@@ -36,13 +34,13 @@ void step_cell(Type type, std::int64_t n, const float* x, const float* h, const 
     if (type == Type::RNN) {
       state[q] = std::tanh(sum(q));
     } else if (type == Type::GRU) {  // Reset, update, new.
-      const float update = gate(sum(n + q));
+      const float update = logistic(sum(n + q));
       const float fresh =
-          std::tanh(x[2 * n + q] + bias[2 * n + q] + gate(sum(q)) * (h[2 * n + q] + bias[3 * n + q]));
+          std::tanh(x[2 * n + q] + bias[2 * n + q] + logistic(sum(q)) * (h[2 * n + q] + bias[3 * n + q]));
       state[q] = (1 - update) * fresh + update * state[q];
     } else {  // Input, forget, output, candidate.
-      cell[q] = gate(sum(n + q)) * cell[q] + gate(sum(q)) * std::tanh(sum(3 * n + q));
-      state[q] = gate(sum(2 * n + q)) * std::tanh(cell[q]);
+      cell[q] = logistic(sum(n + q)) * cell[q] + logistic(sum(q)) * std::tanh(sum(3 * n + q));
+      state[q] = logistic(sum(2 * n + q)) * std::tanh(cell[q]);
     }
   }
 }

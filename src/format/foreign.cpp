@@ -22,8 +22,7 @@ void refuse_placeholder(const std::string& name, std::string_view head) {
   if (head.starts_with("PK\x03\x04")) {
     fail(
         "{}: is a zip archive, as pnnx IR weights and PyTorch models are; use the .ncnn.param and .ncnn.bin "
-        "that "
-        "pnnx writes",
+        "that pnnx writes",
         name);
   }
   if (first_word_on(head).starts_with("<!DOCTYPE") || first_word_on(head).starts_with("<html")) {

@@ -52,6 +52,12 @@ struct BinaryOp {
       {Sub, 7}, {Div, 8}, {Pow, 9}, {Atan2, 11}, {Fmod, 13}, {FloorDiv, 16}, {Remainder, 18}};
 };
 
+// Those of UnaryOp's operations that rewrites know.
+struct UnaryOp {
+  enum Code : int { Abs, Negate, Floor, Ceil, Square, Sqrt, Rsqrt, Exp, Log, Reciprocal = 15, Tanh };
+  static constexpr int kCodeId = 0;
+};
+
 struct Eltwise {
   enum Code : int { Product, Sum, Max };
   static constexpr int kCodeId = 0, kCoefficientsId = 1;

@@ -32,6 +32,13 @@ BlobId Model::blob_for_option(std::string_view blob_name, std::string_view optio
   fail("{}: {} names the blob '{}', which the model does not have", name, option, blob_name);
 }
 
+std::vector<std::string> Model::names_of(const std::vector<BlobId>& ids) const {
+  std::vector<std::string> names;
+  names.reserve(ids.size());
+  for (const BlobId blob : ids) names.push_back(blobs[blob].name);
+  return names;
+}
+
 std::string Model::place(const Layer& layer) const {
   return fmt::format("{}:{}: {}", name, layer.line, layer.label());
 }

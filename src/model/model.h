@@ -51,6 +51,7 @@ struct Model {
   [[nodiscard]] std::optional<BlobId> find_blob(std::string_view blob_name) const;
   // Fails with a message that names the option.
   [[nodiscard]] BlobId blob_for_option(std::string_view blob_name, std::string_view option) const;
+  [[nodiscard]] std::vector<std::string> names_of(const std::vector<BlobId>& ids) const;
   [[nodiscard]] std::string place(const Layer& layer) const;  // file:line: Type 'name'
 
   [[nodiscard]] bool is_input(BlobId blob) const;

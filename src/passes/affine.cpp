@@ -9,8 +9,6 @@
 namespace nnfold {
 namespace {
 
-constexpr int kUnaryNegate = 1;
-
 template <class Predicate>
 bool all_are(const std::vector<double>& values, Predicate predicate) {
   return std::all_of(values.begin(), values.end(), predicate);
@@ -169,7 +167,8 @@ BlobId affine_input(const Graph& graph, const Layer& layer) {
     case Type::Dropout: return layer.bottoms[0];
     case Type::Scale: return layer.tensors.empty() || layer.bottoms.size() > 1 ? kNone : layer.bottoms[0];
     case Type::Power: return layer.params.real(0, 1) == 1 ? layer.bottoms[0] : kNone;
-    case Type::UnaryOp: return layer.params.integer(0) == kUnaryNegate ? layer.bottoms[0] : kNone;
+    case Type::UnaryOp:
+      return layer.params.integer(UnaryOp::kCodeId) == UnaryOp::Negate ? layer.bottoms[0] : kNone;
     case Type::BinaryOp: return binary_input(graph, layer);
     default: return kNone;
   }

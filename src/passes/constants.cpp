@@ -25,17 +25,17 @@ bool only_moves(const Layer& layer) {
 
 double unary_value(int code, double x) {
   switch (code) {
-    case 0: return std::fabs(x);
-    case 1: return -x;
-    case 2: return std::floor(x);
-    case 3: return std::ceil(x);
-    case 4: return x * x;
-    case 5: return std::sqrt(x);
-    case 6: return 1 / std::sqrt(x);
-    case 7: return portable::exp(x);
-    case 8: return portable::log(x);
-    case 15: return 1 / x;
-    case 16: return portable::tanh(x);
+    case UnaryOp::Abs: return std::fabs(x);
+    case UnaryOp::Negate: return -x;
+    case UnaryOp::Floor: return std::floor(x);
+    case UnaryOp::Ceil: return std::ceil(x);
+    case UnaryOp::Square: return x * x;
+    case UnaryOp::Sqrt: return std::sqrt(x);
+    case UnaryOp::Rsqrt: return 1 / std::sqrt(x);
+    case UnaryOp::Exp: return portable::exp(x);
+    case UnaryOp::Log: return portable::log(x);
+    case UnaryOp::Reciprocal: return 1 / x;
+    case UnaryOp::Tanh: return portable::tanh(x);
     default: return kNotComputed;
   }
 }
@@ -43,7 +43,7 @@ double unary_value(int code, double x) {
 double pointwise_value(const Layer& layer, double x) {
   const Params& p = layer.params;
   switch (layer.type) {
-    case Type::UnaryOp: return unary_value(p.integer(0), x);
+    case Type::UnaryOp: return unary_value(p.integer(UnaryOp::kCodeId), x);
     case Type::AbsVal: return std::fabs(x);
     case Type::ReLU: return x < 0 ? x * p.real(0) : x;
     case Type::Clip:

@@ -1,5 +1,4 @@
 // Two equal layers that read the same values become one layer and a Split.
-
 #include "format/tensor_encoder.h"
 #include "kernels/dispatch.h"
 #include "passes/linear_edit.h"

@@ -53,7 +53,7 @@ bool is_affine_step(const Region& region, const Step& step) {
   return layer.type == Type::BatchNorm || layer.type == Type::Bias || layer.type == Type::Dropout ||
          (layer.type == Type::Scale && position == 0) ||
          (layer.type == Type::Power && layer.params.real(0, 1) == 1) ||
-         (layer.type == Type::UnaryOp && layer.params.integer(0) == 1);
+         (layer.type == Type::UnaryOp && layer.params.integer(UnaryOp::kCodeId) == UnaryOp::Negate);
 }
 
 std::optional<LinearForm> LinearForm::of(const Region& region, int side) {

@@ -37,4 +37,13 @@ BlobComparison compare_blobs(const Array& expected, const Array& actual) {
   return result;
 }
 
+Verdict judge(const std::vector<BlobComparison>& blobs, double tolerance) {
+  if (!std::all_of(blobs.begin(), blobs.end(),
+                   [&](const BlobComparison& blob) { return blob.is_within(tolerance); }))
+    return Verdict::Differ;
+  return std::any_of(blobs.begin(), blobs.end(), [](const BlobComparison& blob) { return blob.finite > 0; })
+             ? Verdict::Agree
+             : Verdict::Unchecked;
+}
+
 }  // namespace nnfold

@@ -26,5 +26,7 @@ struct BlobComparison {
 };
 
 BlobComparison compare_blobs(const Array& expected, const Array& actual);
+// Unchecked if no expected value was finite.
+Verdict judge(const std::vector<BlobComparison>& blobs, double tolerance);
 
 }  // namespace nnfold

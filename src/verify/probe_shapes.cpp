@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "model/linear.h"
-#include "shape/geometry.h"
+#include "shape/windows.h"
 #include "verify/probe_shrink.h"
 
 namespace nnfold {

@@ -1,6 +1,6 @@
 #include "verify/probe_shrink.h"
 
-#include "shape/geometry.h"
+#include "shape/windows.h"
 
 namespace nnfold {
 namespace {
