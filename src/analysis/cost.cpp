@@ -1,5 +1,6 @@
 #include "analysis/cost.h"
 
+#include "base/limits.h"
 #include "model/linear.h"
 #include "shape/geometry.h"
 
@@ -11,9 +12,10 @@ std::int64_t capped_product(std::int64_t a, std::int64_t b) {
   return static_cast<std::int64_t>(std::min(static_cast<double>(a) * static_cast<double>(b), 0x1p42));
 }
 
+// Capped for the same reason.
 std::int64_t blob_elements(const Propagation& shapes, BlobId blob) {
   const Shape shape = shapes.blobs[blob].only();
-  return shape.complete() ? shape.count() : 0;
+  return shape.complete() ? std::min(shape.count(), limits::kElements) : 0;
 }
 
 // Splits and layers that work in place hand on the memory of their input.

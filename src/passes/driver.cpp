@@ -59,6 +59,12 @@ std::unordered_set<std::string> pinned_names(const Model& model, const RewriteOp
   return names;
 }
 
+std::set<int> misfit_lines(const Model& model, const ModelShapes& shapes) {
+  std::set<int> lines;
+  for (const LayerId id : shapes.firm.contradicted) lines.insert(model.layers[id].line);
+  return lines;
+}
+
 class Sweeper {
  public:
   Sweeper(const RewriteOptions& options, Rewritten& record) : options_(options), record_(record) {
@@ -123,6 +129,7 @@ std::span<const PassInfo> passes() {
 Rewritten rewrite(const Model& original, const ModelShapes& shapes, const RewriteOptions& options) {
   Rewritten result{original, shapes};
   const std::unordered_set<std::string> pinned = pinned_names(original, options);
+  const std::set<int> misfits = misfit_lines(original, shapes);
   FreshNames names(original);
   Sweeper sweep(options, result);
   for (;;) {
@@ -133,6 +140,9 @@ Rewritten rewrite(const Model& original, const ModelShapes& shapes, const Rewrit
     }
     result.model = std::move(graph).finish();
     result.shapes = infer_model_shapes(result.model, options.shapes, shapes.distrusted);
+    // A sweep may remove what made a layer a misfit. The shapes after it then say nothing of the original.
+    const std::set<int> remaining = misfit_lines(result.model, result.shapes);
+    if (!std::includes(remaining.begin(), remaining.end(), misfits.begin(), misfits.end())) return result;
   }
 }
 

@@ -151,3 +151,18 @@ def test_inputs_without_an_input_layer_have_no_order(tmp_path):
     layers = "Dropout d 1 1 first a\nBinaryOp sub 2 1 second a y 0=1"
     result = report("optimize", make_model(tmp_path / "m.param", layers), "-o", tmp_path / "out.param")
     assert result["after"]["layers"] == 1
+
+
+def test_shapes_behind_a_misfit_stay_unknown(tmp_path):
+    layers = """
+        Input in 0 1 x 0=3
+        BatchNorm n 1 1 x a 0=4
+        Permute only_for_vectors 1 1 a b 0=2
+        TanH before 1 1 b c
+        InnerProduct misfit 1 1 c d 0=2 2=60
+        TanH t 1 1 d t
+        BinaryOp add 1 1 t e 0=0 1=1 2=3.0
+        BinaryOp div 1 1 e y 0=3 1=1 2=6.0
+    """
+    result = report("optimize", make_model(tmp_path / "m.param", layers), "-o", tmp_path / "out.param")
+    assert [rewrite["layers"] for rewrite in result["applied"]] == [["only_for_vectors"]]

@@ -308,6 +308,11 @@ def test_inspect_without_weights(tmp_path):
     assert (result["has_weights"], result["layers_after"], result["cost"]["macs"]) == (False, 3, 3200)
 
 
+def test_the_cost_of_an_absurd_input_stays_in_range(tmp_path):
+    graph = write_param(tmp_path / "m.param", "Input in 0 1 x 0=1073741824 1=1073741824 2=2")
+    assert report("inspect", graph)["cost"]["peak_blob_bytes"] == 4 * (2**31 - 1)
+
+
 def test_inspect_finds_hazards(tmp_path):
     model = make_model(tmp_path / "m.param", CHAIN + "Clip k 1 1 e z 1=6")
     with model.with_suffix(".bin").open("r+b") as weights:
