@@ -45,9 +45,10 @@ class ProbePlanner::Search {
     for (Extent i = 0; i < kLongest * kLongest; ++i) {
       ProbeShapes shapes = firm_;
       for (Shape& shape : shapes) {
-        for (int axis = 0; axis < shape.rank(); ++axis) {
-          if (!known(shape[axis]))
-            shape.set(axis, 1 + (axis == shape.rank() - 1 ? i % kLongest : i / kLongest));
+        const int last = shape.rank() - 1;
+        if (!known(shape[last])) shape.set(last, 1 + (shape.count(0, last) > 0 ? i : i % kLongest));
+        for (int axis = 0; axis < last; ++axis) {
+          if (!known(shape[axis])) shape.set(axis, 1 + i / kLongest);
         }
       }
       if (offer(plan, std::move(shapes))) return;

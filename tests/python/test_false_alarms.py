@@ -83,6 +83,17 @@ GRAPHS = {
         2,
         (4, 7, 4),
     ),
+    "a long sequence is forced behind a window": (
+        """
+        Input in 0 1 x
+        Scale s 1 1 x a 0=5 1=1
+        Convolution1D conv 1 1 a b 0=5 1=2 6=50
+        Flatten f 1 1 b c
+        Reshape r 1 1 c y 0=34 1=35
+        """,
+        2,
+        (239, 5),
+    ),
     "a gain passes pooling that rounds up": (
         """
         Input in 0 1 x 0=8 1=8 2=3
