@@ -28,7 +28,8 @@ std::vector<Sample> samples_along(const Params& p, bool is_width, std::int64_t i
   const bool corners = p.flag(6);
   const double ratio =
       corners ? static_cast<double>(input - 1) / static_cast<double>(std::max<std::int64_t>(output - 1, 1))
-              : static_cast<double>(input) / static_cast<double>(output);
+      : sized ? static_cast<double>(input) / static_cast<double>(output)
+              : step;
   const auto inside = [&](float index) {
     return static_cast<std::int64_t>(std::fmin(std::fmax(static_cast<double>(index), 0), input - 1));
   };
@@ -76,7 +77,7 @@ Array resample(const Op& op, const Array& x, int axis) {
 void run_interp(Op& op) {
   const int rank = op.shapes[0].rank();
   const Array x = op.in[0].shape().rank() == 1 ? op.in[0].reshaped({op.in[0].size(), 1, 1}) : op.in[0];
-  if (x.shape() == op.shapes[0]) return op.out.push_back(x);
+  if (x.shape() == op.shapes[0] && op.p.integer(0) != kBicubic) return op.out.push_back(x);
   const Array wide = resample(op, x, rank - 1);
   op.out.push_back(rank == 2 ? wide : resample(op, wide, 1));
 }

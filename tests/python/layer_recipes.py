@@ -358,7 +358,12 @@ def padding(b, kind):
 def interp(b, kind):
     bottoms = [b.input(shape_of(b, b.pick(1, 2, 3, 3), 4, 9))]
     size = b.pick(
-        {1: 2.0, 2: 1.5}, {3: b.between(2, 13), 4: b.between(2, 13)}, {5: 1}, {9: "*(0w,2),+(0h,1)"}
+        {1: 2.0, 2: 1.5},
+        {1: 1.3, 2: 1.7},
+        {1: 1.1, 2: 1.1},
+        {3: b.between(2, 13), 4: b.between(2, 13)},
+        {5: 1},
+        {9: "*(0w,2),+(0h,1)"},
     )
     b.add(
         kind,
