@@ -21,16 +21,18 @@ def run_once(command: Command, output: Path) -> float | None:
 def median_times(commands: Mapping[str, Command], output: Path, runs: int) -> dict[str, float]:
     """Leaves out the commands that fail.
 
-    A virtual machine hands idle memory back to its host, and the next process to need it waits. So each short
-    run follows an uncounted one of the same command, and none pays for what ran before it.
+    A virtual machine hands idle memory back to its host some time after a large process ends, and stalls
+    whichever run falls there. So in each round, a command of under half a second runs five times.
     """
     first = {name: taken for name, command in commands.items() if (taken := run_once(command, output))}
     times: dict[str, list[float]] = {name: [] for name in first}
     for _ in range(runs):
         for name in first:
-            if first[name] < 5000:
+            repeats = 5 if min([first[name], *times[name]]) < 500 else 1
+            # Uncounted, so that no command pays for what ran before it.
+            if first[name] < 2000:
                 run_once(commands[name], output)
-            times[name].append(run_once(commands[name], output) or float("nan"))
+            times[name] += [run_once(commands[name], output) or float("nan") for _ in range(repeats)]
     return {name: statistics.median(taken) for name, taken in times.items()}
 
 
