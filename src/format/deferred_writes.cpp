@@ -36,7 +36,7 @@ void DeferredWrites::await(std::int64_t window) const {
   constexpr std::int64_t kAhead = 3;
   std::unique_lock lock(mutex_);
   do {
-    const auto end = states_.begin() + std::min(window + kAhead, std::ssize(states_));
+    const auto end = states_.begin() + std::min<std::int64_t>(window + kAhead, std::ssize(states_));
     const auto missing = std::find(states_.begin() + window, end, State::Missing);
     const bool is_ready = states_[window] == State::Written;
     if (missing != end && (!is_ready || writers_ == 0)) {

@@ -77,7 +77,7 @@ TEST(Format, AWindowIsWrittenOnceAndBeforeItIsRead) {
   DeferredWrites windows(borrow_bytes("file", file.data(), file.size()), kWindow, [&](std::int64_t window) {
     if (++writes[window] == 1 && window == 50) fail("the disk is full");
     std::fill(file.begin() + window * kWindow,
-              file.begin() + std::min(std::ssize(file), (window + 1) * kWindow), 'x');
+              file.begin() + std::min<std::int64_t>(std::ssize(file), (window + 1) * kWindow), 'x');
   });
   const Machine machine = select_machine({}, 4);
   const auto read_all = [&] {
