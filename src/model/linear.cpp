@@ -152,7 +152,7 @@ std::vector<double> bias_in_sums(const Layer& layer) {
   const auto linear = describe_linear(layer);
   if (!linear) return {};
   std::vector<double> sizes = channel_bias(layer, *linear).value_or(std::vector<double>());
-  for (double& size : sizes) size = linear->sum_factor != 0 ? std::fabs(size / linear->sum_factor) : INFINITY;
+  for (double& size : sizes) size = std::fabs(size / linear->sum_factor);
   return sizes;
 }
 
