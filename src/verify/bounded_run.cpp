@@ -26,14 +26,13 @@ void add_own_error(const Bounded& x, float unit = kLayerError) {
 bool is_monotonic(const Layer& layer) {
   constexpr std::array kTypes{Type::BinaryOp,     Type::Eltwise, Type::BatchNorm, Type::Scale,
                               Type::Bias,         Type::PReLU,   Type::Pooling,   Type::Pooling1D,
-                              Type::Pooling3D,    Type::Reshape, Type::Flatten,   Type::Squeeze,
-                              Type::ExpandDims,   Type::Permute, Type::Concat,    Type::Slice,
+                              Type::Pooling3D,    Type::Permute, Type::Concat,    Type::Slice,
                               Type::Crop,         Type::Padding, Type::Tile,      Type::ShuffleChannel,
                               Type::PixelShuffle, Type::Reorg,   Type::MemoryData};
   const bool averages =
       (layer.type == Type::Interp && layer.params.integer(0) <= 2) ||
       (layer.type == Type::Reduction && (layer.params.integer(0) == 0 || layer.params.integer(0) == 3));
-  return averages || type_info(layer.type).pointwise ||
+  return averages || only_reshapes(layer.type) || type_info(layer.type).pointwise ||
          std::find(kTypes.begin(), kTypes.end(), layer.type) != kTypes.end();
 }
 

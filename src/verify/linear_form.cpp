@@ -26,11 +26,11 @@ bool acts_per_element(const Layer& layer) {
 
 // The layers that a positive gain passes, so that it can be read off at the linear layer's input.
 bool may_precede(const Region& region, const Step& step) {
-  constexpr std::array kTypes{Type::Flatten, Type::Reshape, Type::Squeeze,   Type::ExpandDims,
-                              Type::Padding, Type::Pooling, Type::Pooling1D, Type::Pooling3D,
+  constexpr std::array kTypes{Type::Padding, Type::Pooling, Type::Pooling1D, Type::Pooling3D,
                               Type::Interp,  Type::ReLU,    Type::PReLU};
   return is_affine_step(region, step) ||
-         (step.in.size() == 1 && std::find(kTypes.begin(), kTypes.end(), step.layer->type) != kTypes.end());
+         (step.in.size() == 1 && (only_reshapes(step.layer->type) ||
+                                  std::find(kTypes.begin(), kTypes.end(), step.layer->type) != kTypes.end()));
 }
 
 bool is_row_norm(const Layer& layer) { return layer.type == Type::LayerNorm || layer.type == Type::RMSNorm; }
